@@ -119,6 +119,28 @@ def test_inputs_and_other_files_are_never_replaced(photo, cli, tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_a_users_own_recordings_pictures_and_corrections_are_never_replaced(photo, cli, tmp_path):
+    bag, recordings = (bags.write_bag(tmp_path / name, bags.scene(photo, 1)) for name in "ab")
+    photos, corrected = tmp_path / "photos", tmp_path / "corrected"
+    photos.mkdir()
+    for path in (photos / "0001.jpg", tmp_path / "p.yaml"):
+        path.write_text("max_rate: 0")
+    assert cli("replay", bag, "--pictures", corrected).exit_code == 0
+    (corrected / "graphs.jsonl").write_text("a day's work")
+    before = contents(tmp_path)
+    for output in (
+        ("--out", recordings),
+        ("--pictures", photos),
+        ("--pictures", corrected),
+        ("--json", tmp_path / "p.yaml"),
+    ):
+        for flag in ((), ("--overwrite",)):
+            result = cli("replay", bag, *output, *flag)
+            assert (result.exit_code, "never replaced" in result.output) == (1, True)
+            assert "--overwrite" not in result.output
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize(
     ("number", "storage"), [(signal.SIGINT, "mcap"), (signal.SIGTERM, "sqlite3")]
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 from vrd_depth_ros.core.graph import DepthOrder, Order, Relation, SceneGraph, SceneObject
 from vrd_depth_ros.core.health import SECOND
+from vrd_depth_ros.core.marks import leave_mark
 from vrd_depth_ros.datasets.scene import Dataset, Scene
 from vrd_depth_ros.evaluation.depth_metrics import scored_depth
 from vrd_depth_ros.evaluation.scenes import detections_of, frame_of, progress, require
@@ -42,6 +43,7 @@ def write_dataset_bag(dataset: Dataset, path: Path, rate: float, storage: str = 
                 # A microsecond apart, so that every reader gives them in this order.
                 for order, (topic, message) in enumerate(_messages(scene, stamp_ns, labelled)):
                     writer.write(topic, stamp_ns + 1000 * order, message)
+        leave_mark(path)
     return len(scenes)
 
 

@@ -17,6 +17,7 @@ from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.bundle import open_bundle
 from vrd_depth_ros.core.detections import Detection
 from vrd_depth_ros.core.health import Health, Problem
+from vrd_depth_ros.core.marks import leave_mark
 from vrd_depth_ros.core.pipeline import Pipeline
 from vrd_depth_ros.detector import DEFAULT_DETECTOR, open_detector
 from vrd_depth_ros.messages.results import DepthResult
@@ -98,12 +99,14 @@ class _Run:
             if request.json:
                 with writing(request.json):
                     request.json.write_text(summary.to_json(), "utf-8")
+                    leave_mark(request.json)
             if request.report and scorecard.gallery:
                 from vrd_depth_ros.replay.report import render_report
 
                 page = render_report(summary, scorecard.series, scorecard.gallery)
                 with writing(request.report):
                     request.report.write_text(page, "utf-8", errors="replace")
+                    leave_mark(request.report)
         return summary
 
     def _detect(self) -> Callable[[Pixels], list[Detection]] | None:
@@ -193,6 +196,7 @@ def _outputs(request: Request, about: Mapping[str, str]) -> Iterator[list[Output
 def _close(output: Output) -> None:
     with writing(output.path):
         output.close()
+        leave_mark(output.path)
 
 
 def _counted(problem: Problem) -> str:
