@@ -8,11 +8,11 @@ setup:
 
 # SOURCE: a video, a folder of pictures or a webcam. DETECTOR: a transformers detection model.
 demo: setup
-	@$(RUN) exec python -m vrd_depth_ros.nodes.demo $(if $(SOURCE),--source "$(SOURCE)") \
+	@$(RUN) exec python -m vrd_depth_ros.tools.demo $(if $(SOURCE),--source "$(SOURCE)") \
 		$(if $(DETECTOR),--detector "$(DETECTOR)") $(ARGS)
 
 demo-picture: setup
-	@$(RUN) python -m vrd_depth_ros.nodes.demo --out out/readme
+	@$(RUN) python -m vrd_depth_ros.tools.demo --out out/readme
 	cp out/readme/003-motorcycle.jpg docs/demo.jpg
 
 lint: setup

@@ -44,7 +44,7 @@ def motorcycle():
     """A real photograph, with its calibration and measured metres (NaN in the holes)."""
     from skimage.data import stereo_motorcycle
 
-    from vrd_depth_ros.core.detections import Detection
+    from vrd_depth_ros.detections.detection import Detection
 
     rgb, _, disparity = stereo_motorcycle()
     focal, baseline, disparity_offset = 994.978, 0.193001, 31.086
@@ -67,7 +67,7 @@ def motorcycle():
 def ros_env():
     """Put this process in its own ROS domain on loopback, and give that environment as a dict."""
     from vrd_depth_ros.nodes.dds_profile import prefer_large_messages
-    from vrd_depth_ros.nodes.loopback import loopback_domain
+    from vrd_depth_ros.tools.loopback import loopback_domain
 
     with loopback_domain():
         prefer_large_messages()

@@ -10,14 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vrd_depth_ros.backends import open_runner
+from vrd_depth_ros.camera.frame import checked_frame
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.point_cloud import point_cloud
 from vrd_depth_ros.core.arrays import Floats, Pixels
-from vrd_depth_ros.core.bundle import open_bundle
-from vrd_depth_ros.core.camera import Camera
-from vrd_depth_ros.core.detections import SKIP_REASONS, Detection
-from vrd_depth_ros.core.encoded_frame import EncodedFrame
 from vrd_depth_ros.core.errors import InputError, ModelError, VrdDepthError
-from vrd_depth_ros.core.frame import checked_frame
-from vrd_depth_ros.core.graph import (
+from vrd_depth_ros.detections.detection import SKIP_REASONS, Detection
+from vrd_depth_ros.detections.labels import class_index, load_vocabulary, normalise_label
+from vrd_depth_ros.drawing.graphviz import graph_to_dot
+from vrd_depth_ros.drawing.overlay import draw_overlay
+from vrd_depth_ros.graph.json_lines import graph_to_json
+from vrd_depth_ros.graph.query import ask
+from vrd_depth_ros.graph.scene_graph import (
     DepthOrder,
     DepthSource,
     Order,
@@ -25,15 +29,11 @@ from vrd_depth_ros.core.graph import (
     SceneGraph,
     SceneObject,
 )
-from vrd_depth_ros.core.graph_json import graph_to_json
-from vrd_depth_ros.core.graphviz import graph_to_dot
-from vrd_depth_ros.core.labels import class_index, load_vocabulary, normalise_label
-from vrd_depth_ros.core.overlay import draw_overlay
-from vrd_depth_ros.core.parameter import Value
-from vrd_depth_ros.core.pipeline import SLOTS, Pipeline
-from vrd_depth_ros.core.point_cloud import point_cloud
-from vrd_depth_ros.core.query import ask
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.model.bundle import open_bundle
+from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.pipeline import SLOTS, Pipeline
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.settings.parameter import Value
 
 __all__ = [
     "Camera",

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from vrd_depth_ros.backends import gpu_present
-from vrd_depth_ros.benchmark.check import gpu_backends, run_check
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.tools.benchmark.check import gpu_backends, run_check
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not gpu_present(), reason="needs an NVIDIA GPU")]
 
 
 def test_a_recorded_graph_carries_new_data_from_another_thread():
     pytest.importorskip("cuda.bindings")
-    from vrd_depth_ros.backends.cuda import Device
+    from vrd_depth_ros.backends.tensorrt.cuda import Device
 
     with closing(Device()) as device, ExitStack() as owner:
         source, target = device.pinned(1024, owner), device.pinned(1024, owner)

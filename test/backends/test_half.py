@@ -9,7 +9,7 @@ from onnx.reference.op_run import OpRun
 from torch.nn import functional
 
 from support.backends import default_graphs, running
-from vrd_depth_ros.backends.half import PRODUCTS, to_half
+from vrd_depth_ros.backends.export.half import PRODUCTS, to_half
 from vrd_depth_ros.backends.reference import TOLERANCES, verify
 
 HALF, FULL = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT

@@ -8,8 +8,8 @@ import openvino as ov
 import pytest
 
 from support.backends import default_graphs
-from vrd_depth_ros.backends.openvino_convolutions import needs_convolutions, use_convolutions
-from vrd_depth_ros.backends.openvino_runtime import configuration
+from vrd_depth_ros.backends.openvino.convolutions import needs_convolutions, use_convolutions
+from vrd_depth_ros.backends.openvino.runtime import configuration
 from vrd_depth_ros.backends.reference import TOLERANCES
 
 

@@ -9,13 +9,13 @@ import pytest
 
 from support.backends import default_graphs, deviation, running
 from vrd_depth_ros.backends import BackendError, choice, open_runner, survey, text
-from vrd_depth_ros.backends.modules import Modules
-from vrd_depth_ros.backends.openvino_runtime import ByCount, OpenVinoRuntime
+from vrd_depth_ros.backends.export.modules import Modules
+from vrd_depth_ros.backends.openvino.runtime import ByCount, OpenVinoRuntime
 from vrd_depth_ros.backends.reference import TOLERANCES, made_up_objects, verify
 from vrd_depth_ros.backends.runner import NetworkRunner
 from vrd_depth_ros.backends.text import ExportedEmbedder
-from vrd_depth_ros.core.bundle import open_bundle
-from vrd_depth_ros.core.detections import MAX_OBJECTS
+from vrd_depth_ros.detections.detection import MAX_OBJECTS
+from vrd_depth_ros.model.bundle import open_bundle
 
 LABELS = ["cup", "", "forklift truck", "café crème", "x" * 256, "字 " * 128]
 

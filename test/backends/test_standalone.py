@@ -16,12 +16,12 @@ from typer.testing import CliRunner
 from support.backends import copy_of_default, default_graphs, deviation, running
 from vrd_depth_ros.api import Model
 from vrd_depth_ros.backends import BackendError, graphs
-from vrd_depth_ros.backends.graphs import DEPTH_MODEL, Graphs
-from vrd_depth_ros.backends.modules import Modules
-from vrd_depth_ros.backends.tensorrt_build import Library
+from vrd_depth_ros.backends.export.graphs import DEPTH_MODEL, Graphs
+from vrd_depth_ros.backends.export.modules import Modules
+from vrd_depth_ros.backends.tensorrt.build import Library
 from vrd_depth_ros.cli.main import app
-from vrd_depth_ros.core.bundle import open_bundle, write_manifest
-from vrd_depth_ros.core.runner import network_input
+from vrd_depth_ros.model.bundle import open_bundle, write_manifest
+from vrd_depth_ros.model.runner import network_input
 from vrd_depth_ros.networks.external_depth import adopt_depth_model
 
 ROBOT = """

@@ -7,7 +7,7 @@ import pytest
 
 from support.backends import default_graphs
 from vrd_depth_ros.backends import BackendError
-from vrd_depth_ros.backends.tensorrt_build import Library
+from vrd_depth_ros.backends.tensorrt.build import Library
 
 trt = pytest.importorskip("tensorrt_rtx")
 

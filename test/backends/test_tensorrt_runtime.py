@@ -15,10 +15,10 @@ from cuda.bindings import driver
 from support import fake_gpu
 from support.backends import default_graphs, deviation, running
 from vrd_depth_ros.backends import BackendError, cache, choice, cuda, tensorrt_engine
-from vrd_depth_ros.backends import tensorrt_runtime as runtime
 from vrd_depth_ros.backends.reference import made_up_objects
-from vrd_depth_ros.backends.tensorrt_build import Library
-from vrd_depth_ros.core.detections import MAX_OBJECTS
+from vrd_depth_ros.backends.tensorrt import runtime
+from vrd_depth_ros.backends.tensorrt.build import Library
+from vrd_depth_ros.detections.detection import MAX_OBJECTS
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from support.datasets import floor_scenes, write_motorcycle, write_sgdet, write_voc, write_vrd
 from vrd_depth_ros.cli.main import app
-from vrd_depth_ros.core.bundle import open_bundle
 from vrd_depth_ros.datasets import read_dataset
+from vrd_depth_ros.model.bundle import open_bundle
 
 
 def invoke(*arguments):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from vrd_depth_ros.camera.pictures import read_picture, write_picture
 from vrd_depth_ros.cli.main import app
-from vrd_depth_ros.core.pictures import read_picture, write_picture
 
 
 @pytest.fixture

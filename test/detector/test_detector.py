@@ -3,7 +3,7 @@ import pytest
 import skimage.data
 import transformers
 
-from vrd_depth_ros.core.detections import box_array, box_iou
+from vrd_depth_ros.detections.detection import box_array, box_iou
 from vrd_depth_ros.detector import DetectorError, open_detector
 
 

@@ -3,10 +3,10 @@
 import hashlib
 from pathlib import Path
 
-from vrd_depth_ros.core.bundle import open_bundle
-from vrd_depth_ros.core.graph import DepthOrder, DepthSource, Order, Relation
-from vrd_depth_ros.core.graph_json import graph_to_json, read_graph_lines
+from vrd_depth_ros.graph.json_lines import graph_to_json, read_graph_lines
+from vrd_depth_ros.graph.scene_graph import DepthOrder, DepthSource, Order, Relation
 from vrd_depth_ros.messages.scene_graph import graph_from_message
+from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.networks.model import build_networks
 from vrd_depth_ros.replay.bag_reader import open_bag
 

@@ -11,7 +11,7 @@ import pytest
 import vrd_depth_ros
 from support.live import Robot
 from support.project import ROOT, copy_checkout, package_files, run
-from vrd_depth_ros.nodes.probe import START_TIMEOUT, wait_for
+from vrd_depth_ros.tools.probe import START_TIMEOUT, wait_for
 
 pytestmark = [pytest.mark.ros, pytest.mark.install]
 

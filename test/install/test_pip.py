@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.project import ROOT, copy_checkout, package_files, run
-from vrd_depth_ros.core.pictures import write_picture
+from vrd_depth_ros.camera.pictures import write_picture
 from vrd_depth_ros.messages.definitions import make_message
 from vrd_depth_ros.messages.sensor_outputs import detections_message, header_message, image_message
 from vrd_depth_ros.replay.bag_writer import BagWriter

@@ -10,9 +10,9 @@ import skimage.data
 from typer.main import get_command
 
 from support.project import ROOT, run
+from vrd_depth_ros.camera.pictures import write_picture
 from vrd_depth_ros.cli.main import app
-from vrd_depth_ros.core.pictures import write_picture
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.settings import Settings
 
 README = ROOT / "README.md"
 TOPICS = sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")])

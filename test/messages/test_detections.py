@@ -4,10 +4,10 @@ import pytest
 
 from support import inputs
 from support.inputs import detection
-from vrd_depth_ros.core.detections import Detection
-from vrd_depth_ros.core.health import Health
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.messages.detections import DetectionReader
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.health import Health
 
 BOX = (10, 20, 110, 80)
 

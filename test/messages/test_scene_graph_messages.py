@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from vrd_depth_ros.core.colours import colour_of
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.graph import (
+from vrd_depth_ros.drawing.colours import colour_of
+from vrd_depth_ros.graph.json_lines import graph_to_dict
+from vrd_depth_ros.graph.scene_graph import (
     DepthOrder,
     DepthSource,
     Order,
@@ -16,7 +17,6 @@ from vrd_depth_ros.core.graph import (
     SceneGraph,
     SceneObject,
 )
-from vrd_depth_ros.core.graph_json import graph_to_dict
 from vrd_depth_ros.messages.definitions import make_message, typestore
 from vrd_depth_ros.messages.markers import DELETE_ALL, markers_message
 from vrd_depth_ros.messages.scene_graph import (

@@ -8,7 +8,7 @@ from transformers import Dinov2Model
 
 from support.training import write_small_dinov2, write_small_resnet_and_vgg
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.core.runner import network_input
+from vrd_depth_ros.model.runner import network_input
 from vrd_depth_ros.networks.base import ImageNetwork
 from vrd_depth_ros.networks.fast.encoder import PATCH, Encoder
 from vrd_depth_ros.networks.fast.preset import ENCODER

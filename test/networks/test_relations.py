@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional
 
 from support.training import write_small_dinov2, write_small_resnet_and_vgg
-from vrd_depth_ros.core.manifest import CUES
-from vrd_depth_ros.core.runner import LABEL_WIDTH
+from vrd_depth_ros.model.manifest import CUES
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 from vrd_depth_ros.networks.base import Scenes
 from vrd_depth_ros.networks.model import build_networks, preset_module
 

@@ -12,7 +12,7 @@ from sensor_msgs.msg import Image
 from support import inputs
 from support.live import Robot, next_stamp, running_node
 from vrd_depth_ros.nodes.dds_profile import PROFILE_VARIABLES, prefer_large_messages
-from vrd_depth_ros.nodes.probe import wait_for
+from vrd_depth_ros.tools.probe import wait_for
 
 pytestmark = [
     pytest.mark.ros,

@@ -10,10 +10,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from support import inputs
 from support.live import LATCHED, SECOND, Robot, metres_of, next_stamp, running_node
-from vrd_depth_ros.core.camera import Camera
-from vrd_depth_ros.core.detections import Detection
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.messages.definitions import typestore
-from vrd_depth_ros.nodes.probe import wait_for
+from vrd_depth_ros.tools.probe import wait_for
 
 pytestmark = pytest.mark.ros
 

@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 
 import yaml
 
-from vrd_depth_ros.core.settings import PARAMETERS, Settings, parameter_table
-from vrd_depth_ros.core.settings_file import NODE_NAME, load_settings
-from vrd_depth_ros.messages.outputs import TOPICS
+from vrd_depth_ros.settings import PARAMETERS, Settings, parameter_table
+from vrd_depth_ros.settings.files import NODE_NAME, load_settings
+from vrd_depth_ros.stream.outputs import TOPICS
 
 ROOT = Path(__file__).parents[2]
 TEXT = (ROOT / "launch" / "vrd_depth.launch.xml").read_text()

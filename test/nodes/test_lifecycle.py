@@ -10,7 +10,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 
 from support.live import Robot, camera_of, running_node
-from vrd_depth_ros.nodes.probe import NodeProcess, wait_for
+from vrd_depth_ros.tools.probe import NodeProcess, wait_for
 
 pytestmark = [pytest.mark.ros, pytest.mark.usefixtures("ros_env")]
 

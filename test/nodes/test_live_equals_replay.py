@@ -9,13 +9,13 @@ from rosbags.highlevel import AnyReader
 
 from support import inputs
 from support.live import SECOND, Robot, running_node
-from vrd_depth_ros.core.graph_json import graph_to_dict
-from vrd_depth_ros.core.settings_file import load_settings
+from vrd_depth_ros.graph.json_lines import graph_to_dict
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.scene_graph import graph_from_message
 from vrd_depth_ros.replay.bag_writer import BagWriter
 from vrd_depth_ros.replay.request import Request
 from vrd_depth_ros.replay.run import replay
+from vrd_depth_ros.settings.files import load_settings
 
 pytestmark = pytest.mark.ros
 

@@ -14,13 +14,13 @@ from support.live import (
     next_stamp,
     running_node,
 )
-from vrd_depth_ros.core.point_cloud import POINT
-from vrd_depth_ros.core.settings import PARAMETERS, Settings
+from vrd_depth_ros.camera.point_cloud import POINT
 from vrd_depth_ros.datasets import read_dataset
 from vrd_depth_ros.messages.markers import DELETE_ALL
-from vrd_depth_ros.messages.outputs import TOPICS
 from vrd_depth_ros.messages.scene_graph import graph_from_message
-from vrd_depth_ros.nodes.probe import wait_for
+from vrd_depth_ros.settings import PARAMETERS, Settings
+from vrd_depth_ros.stream.outputs import TOPICS
+from vrd_depth_ros.tools.probe import wait_for
 
 pytestmark = pytest.mark.ros
 

@@ -12,8 +12,8 @@ from rclpy.time import Time
 
 from support.graphs import graph_of
 from support.live import Robot
-from vrd_depth_ros.core.settings import Settings
 from vrd_depth_ros.nodes.query_service import QueryService
+from vrd_depth_ros.settings import Settings
 
 pytestmark = pytest.mark.ros
 

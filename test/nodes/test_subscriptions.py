@@ -5,9 +5,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.sensor_outputs import header_message
-from vrd_depth_ros.nodes.probe import Probe, wait_for
 from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.nodes.subscriptions import IMAGE_TYPES, MatchedSubscription, image_sources
+from vrd_depth_ros.tools.probe import Probe, wait_for
 
 pytestmark = [pytest.mark.ros, pytest.mark.usefixtures("ros_env")]
 

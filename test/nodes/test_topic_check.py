@@ -7,7 +7,7 @@ from rclpy.qos import qos_profile_sensor_data
 
 from support import inputs
 from support.live import Robot, metres_of, next_stamp, running_node
-from vrd_depth_ros.nodes.probe import wait_for
+from vrd_depth_ros.tools.probe import wait_for
 
 pytestmark = pytest.mark.ros
 

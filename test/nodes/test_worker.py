@@ -5,9 +5,9 @@ import threading
 import pytest
 
 from support.live import Robot, next_stamp
-from vrd_depth_ros.core.pipeline import Pipeline
 from vrd_depth_ros.nodes.lifecycle import DepthNode
-from vrd_depth_ros.nodes.probe import TIMEOUT, wait_for
+from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.tools.probe import TIMEOUT, wait_for
 
 pytestmark = pytest.mark.ros
 

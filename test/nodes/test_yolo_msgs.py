@@ -11,9 +11,9 @@ from support import inputs
 from support.live import Robot, header, next_stamp, running_node
 from vrd_depth_ros.messages.sensor_outputs import image_message
 from vrd_depth_ros.nodes.inputs import DETECTION_TYPES
-from vrd_depth_ros.nodes.probe import wait_for
 from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.nodes.subscriptions import is_installed
+from vrd_depth_ros.tools.probe import wait_for
 
 pytestmark = [
     pytest.mark.ros,

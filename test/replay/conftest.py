@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 from support.bags import write_bag
 from vrd_depth_ros.api import open_pipeline
 from vrd_depth_ros.cli.main import app
-from vrd_depth_ros.core.detections import Detection
-from vrd_depth_ros.core.pipeline import Pipeline
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.settings import Settings
 
 
 class Borrowed(Pipeline):

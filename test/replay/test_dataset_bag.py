@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from support import bags
-from vrd_depth_ros.core.pictures import write_picture
-from vrd_depth_ros.core.sensor_depth import to_millimetres
+from vrd_depth_ros.camera.pictures import write_picture
+from vrd_depth_ros.camera.sensor_depth import to_millimetres
 from vrd_depth_ros.datasets import read_spec
 
 

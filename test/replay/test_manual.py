@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from support import bags
-from vrd_depth_ros.core.graph_json import graph_from_dict
+from vrd_depth_ros.graph.json_lines import graph_from_dict
 from vrd_depth_ros.replay.scorecard import METRICS
 
 PAGE = (Path(__file__).parents[2] / "docs/replay.md").read_text("utf-8")

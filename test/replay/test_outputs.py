@@ -13,10 +13,10 @@ from rosbags.highlevel import AnyReader
 
 from support import bags
 from support.bags import stamp
-from vrd_depth_ros.core.graph_json import graph_to_dict
 from vrd_depth_ros.datasets import read_dataset
-from vrd_depth_ros.messages.outputs import TOPICS
+from vrd_depth_ros.graph.json_lines import graph_to_dict
 from vrd_depth_ros.messages.scene_graph import graph_from_message
+from vrd_depth_ros.stream.outputs import TOPICS
 
 
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3"])

@@ -7,7 +7,7 @@ import pytest
 
 from support import bags, inputs
 from support.bags import MS, stamp
-from vrd_depth_ros.core.graph_json import graph_from_dict
+from vrd_depth_ros.graph.json_lines import graph_from_dict
 from vrd_depth_ros.messages.definitions import make_message
 from vrd_depth_ros.messages.scene_graph import graph_message
 

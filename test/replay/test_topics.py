@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support import bags, inputs
-from vrd_depth_ros.core.graph import SceneGraph
+from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.messages.definitions import make_message
 from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.replay.bag_reader import open_bag

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from vrd_depth_ros.backends import open_runner
-from vrd_depth_ros.backends.graphs import Graphs
+from vrd_depth_ros.backends.export.graphs import Graphs
 from vrd_depth_ros.backends.reference import verify
-from vrd_depth_ros.core.bundle import open_bundle
+from vrd_depth_ros.model.bundle import open_bundle
 
 
 @cache

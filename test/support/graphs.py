@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from vrd_depth_ros.core.graph import Evidence, SceneGraph, SceneObject
-from vrd_depth_ros.core.ranking import rank_relations
-from vrd_depth_ros.core.runner import PairScores
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.graph.ranking import rank_relations
+from vrd_depth_ros.graph.scene_graph import Evidence, SceneGraph, SceneObject
+from vrd_depth_ros.model.runner import PairScores
+from vrd_depth_ros.settings import Settings
 
 PREDICATES = (
     *("on", "next to", "near", "above", "under", "behind", "in the front of"),

@@ -11,7 +11,7 @@ from lifecycle_msgs.msg import Transition
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from vrd_depth_ros.core.camera import Camera
+from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.messages.definitions import typestore
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.sensor_outputs import (
@@ -20,8 +20,8 @@ from vrd_depth_ros.messages.sensor_outputs import (
     header_message,
     image_message,
 )
-from vrd_depth_ros.nodes.probe import NodeProcess, Probe, wait_for
 from vrd_depth_ros.nodes.ros_types import make_message
+from vrd_depth_ros.tools.probe import NodeProcess, Probe, wait_for
 
 SECOND = 10**9
 FRAME_ID = "camera_optical"

@@ -3,13 +3,13 @@
 import numpy as np
 
 from support import inputs
-from vrd_depth_ros.core.manifest import DepthSpec, Manifest
-from vrd_depth_ros.core.pipeline import Pipeline
-from vrd_depth_ros.core.runner import LABEL_WIDTH, ImageOutputs, PairScores
-from vrd_depth_ros.core.settings import Settings
 from vrd_depth_ros.messages.header import stamp_ns
-from vrd_depth_ros.messages.results import DepthResult, GraphResult
-from vrd_depth_ros.messages.stream import Stream
+from vrd_depth_ros.model.manifest import DepthSpec, Manifest
+from vrd_depth_ros.model.runner import LABEL_WIDTH, ImageOutputs, PairScores
+from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.results import DepthResult, GraphResult
+from vrd_depth_ros.stream.stream import Stream
 
 MS = 1_000_000
 START = 1_700_000_000_000 * MS

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from support.training import PREDICATES, refusal, same_weights, train, weights, write_labelled
-from vrd_depth_ros.core.bundle import open_bundle
 from vrd_depth_ros.datasets import read_dataset
+from vrd_depth_ros.model.bundle import open_bundle
 
 
 @pytest.mark.parametrize("preset", ["fast", "paper"])

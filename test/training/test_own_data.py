@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from support.project import ROOT
 from support.training import CLASSES, train, warehouse_scene, write_frames, write_labelled
 from vrd_depth_ros.cli.main import app
-from vrd_depth_ros.core.bundle import open_bundle
-from vrd_depth_ros.core.detections import Detection
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.model.bundle import open_bundle
 
 pytestmark = [pytest.mark.ros, pytest.mark.usefixtures("workshop", "ros_env")]
 

@@ -11,19 +11,19 @@ from typer.testing import CliRunner
 
 from support.datasets import make_scene
 from support.training import CLASSES, PREDICATES, refusal, same_weights, train, weights
-from vrd_depth_ros.backends.graphs import Graphs
-from vrd_depth_ros.backends.tensorrt_build import Library
+from vrd_depth_ros.backends.export.graphs import Graphs
+from vrd_depth_ros.backends.tensorrt.build import Library
+from vrd_depth_ros.camera.pictures import read_picture
 from vrd_depth_ros.cli.main import app
-from vrd_depth_ros.core.bundle import open_bundle
-from vrd_depth_ros.core.pictures import read_picture
 from vrd_depth_ros.datasets import read_dataset
 from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, annotated_pairs
+from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.networks.model import load_networks
+from vrd_depth_ros.papers.depth_relations import fusion
+from vrd_depth_ros.papers.depth_relations.depth_maps import destinations
+from vrd_depth_ros.papers.depth_relations.pairs import Pairs
+from vrd_depth_ros.papers.depth_relations.tables import TABLE_1, TABLE_2, largest_changes
 from vrd_depth_ros.training.corpus import Corpus
-from vrd_depth_ros.training.paper import fusion
-from vrd_depth_ros.training.paper.depth_maps import destinations
-from vrd_depth_ros.training.paper.pairs import Pairs
-from vrd_depth_ros.training.paper.tables import TABLE_1, TABLE_2, largest_changes
 from vrd_depth_ros.training.recipe import Schedule
 from vrd_depth_ros.training.schedules import published_schedule
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from vrd_depth_ros.core.runner import LABEL_WIDTH
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 from vrd_depth_ros.networks.base import PairLogits, Scenes
 from vrd_depth_ros.training.corpus import Batch
 from vrd_depth_ros.training.recipe import RelationLoss

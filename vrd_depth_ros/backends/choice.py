@@ -7,12 +7,12 @@ from importlib import import_module
 from pathlib import Path
 
 from vrd_depth_ros.backends.errors import BackendError
-from vrd_depth_ros.backends.graphs import Graphs
+from vrd_depth_ros.backends.export.graphs import Graphs
 from vrd_depth_ros.backends.runner import NetworkRunner
 from vrd_depth_ros.backends.runtime import CompilingRuntime
 from vrd_depth_ros.backends.text import ExportedEmbedder
-from vrd_depth_ros.core.bundle import Bundle
-from vrd_depth_ros.core.pipeline import SLOTS
+from vrd_depth_ros.model.bundle import Bundle
+from vrd_depth_ros.perception.pipeline import SLOTS
 
 EXTRAS = {"tensorrt": "tensorrt", "openvino": "openvino", "torch": "export"}
 """The backends, and the pip extra that each needs."""
@@ -66,7 +66,7 @@ def survey() -> dict[str, str]:
     for name in EXTRAS:
         try:
             with _importing(name):
-                module = import_module(f"vrd_depth_ros.backends.{name}_runtime")
+                module = import_module(f"vrd_depth_ros.backends.{name}.runtime")
                 if name == "tensorrt":
                     module.open_library()
                     module.Device().close()
@@ -80,7 +80,7 @@ def _open(
 ) -> NetworkRunner:
     with _importing(name), ExitStack() as on_failure:
         if name == "torch":
-            from vrd_depth_ros.backends.torch_runtime import TorchRuntime
+            from vrd_depth_ros.backends.torch.runtime import TorchRuntime
 
             modules = TorchRuntime(bundle, threads, needs_gpu)
             return NetworkRunner(modules, modules.embedder(), precision, slots)
@@ -94,10 +94,10 @@ def _open(
 
 def _compiling_runtime(name: str, graphs: Graphs, threads: int) -> CompilingRuntime:
     if name == "openvino":
-        from vrd_depth_ros.backends.openvino_runtime import OpenVinoRuntime
+        from vrd_depth_ros.backends.openvino.runtime import OpenVinoRuntime
 
         return OpenVinoRuntime(graphs, threads)
-    from vrd_depth_ros.backends.tensorrt_runtime import TensorRtRuntime
+    from vrd_depth_ros.backends.tensorrt.runtime import TensorRtRuntime
 
     return TensorRtRuntime(graphs)
 

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.core.arrays import Floats, Pixels
-from vrd_depth_ros.core.runner import LABEL_WIDTH
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 
 TOLERANCES = {"fp32": 0.003, "fp16": 0.01, "bf16": 0.04, "int8": 0.10}
 """The largest accepted value of each field of `Deviation`."""

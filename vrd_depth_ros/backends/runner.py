@@ -11,8 +11,8 @@ from vrd_depth_ros.backends.reference import Deviation, verify
 from vrd_depth_ros.backends.runtime import Executable, Runtime
 from vrd_depth_ros.backends.text import LabelEmbedder
 from vrd_depth_ros.core.arrays import Floats, Pixels
-from vrd_depth_ros.core.detections import MAX_OBJECTS
-from vrd_depth_ros.core.runner import ImageOutputs, Meanwhile, PairScores, idle
+from vrd_depth_ros.detections.detection import MAX_OBJECTS
+from vrd_depth_ros.model.runner import ImageOutputs, Meanwhile, PairScores, idle
 
 PADDED_COUNTS = (4, 8, 14, 20, 26, 32, 40, 50, 64, 80, 100, 128, 160, 200, MAX_OBJECTS)
 """Objects are padded to the next of these. Each count that a runtime meets costs it time and

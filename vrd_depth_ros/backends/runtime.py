@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 from vrd_depth_ros.backends.cache import Entry
 from vrd_depth_ros.backends.reference import Reference
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.runner import Meanwhile, idle
+from vrd_depth_ros.model.runner import Meanwhile, idle
 
 Network = Literal["image", "relations", "text", "peer", "products"]
 """The bundle's three networks, and the benchmark's two yardsticks."""

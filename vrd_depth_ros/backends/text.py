@@ -8,11 +8,11 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from vrd_depth_ros.backends.errors import BackendError
-from vrd_depth_ros.backends.graphs import KNOWN_LABELS, TOKENIZER, Graphs
+from vrd_depth_ros.backends.export.graphs import KNOWN_LABELS, TOKENIZER, Graphs
 from vrd_depth_ros.backends.reference import TOLERANCES
 from vrd_depth_ros.backends.runtime import Executable, Runtime
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.runner import LABEL_WIDTH
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 
 REMEMBERED_LABELS = 4096
 IDLE_FRAMES = 100

@@ -1,1 +1,1 @@
-"""Speed, memory and parity of the backends on this machine."""
+"""The documented command names of `tools.benchmark`."""

@@ -9,8 +9,8 @@ import typer
 
 from vrd_depth_ros.cli.options import Params, ParamsFile, settings_from
 from vrd_depth_ros.cli.reports import show
-from vrd_depth_ros.core.detections import MAX_OBJECTS
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.detections.detection import MAX_OBJECTS
 
 
 def bench(
@@ -37,8 +37,8 @@ def bench(
     params_file: ParamsFile = None,
 ) -> None:
     """Time each stage and each interface on this machine."""
-    from vrd_depth_ros.benchmark.cases import HEADLINE, OBJECTS, SIZES, Case
-    from vrd_depth_ros.benchmark.suite import INTERFACES, run_benchmark
+    from vrd_depth_ros.tools.benchmark.cases import HEADLINE, OBJECTS, SIZES, Case
+    from vrd_depth_ros.tools.benchmark.suite import INTERFACES, run_benchmark
 
     settings = settings_from(params, params_file)
     counts = sorted(set(objects or OBJECTS))

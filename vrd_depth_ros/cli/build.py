@@ -17,8 +17,8 @@ def build(
 ) -> None:
     """Build and verify this machine's engines, so that the node starts at once."""
     from vrd_depth_ros.backends import open_runner
-    from vrd_depth_ros.core.bundle import open_bundle
     from vrd_depth_ros.core.files import cache_dir
+    from vrd_depth_ros.model.bundle import open_bundle
 
     settings = settings_from(params, params_file).updated({"backend": backend} if backend else {})
     bundle = open_bundle(settings.model)

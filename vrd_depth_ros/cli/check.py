@@ -22,7 +22,7 @@ def check(
     params_file: ParamsFile = None,
 ) -> None:
     """Check the GPU backends' parity with PyTorch, latency and memory; exit 1 if one fails."""
-    from vrd_depth_ros.benchmark.check import gpu_backends, run_check
+    from vrd_depth_ros.tools.benchmark.check import gpu_backends, run_check
 
     settings = settings_from(params, params_file)
     named = [settings.updated({"backend": name}).backend for name in backend or [settings.backend]]

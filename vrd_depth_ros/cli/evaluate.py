@@ -130,7 +130,7 @@ def order(
         report = measure_order(pipeline, dataset.scenes, grey)
     if training:
         with needing_scikit_learn():
-            from vrd_depth_ros.evaluation.study.experiments import forest_baseline
+            from vrd_depth_ros.papers.depth_order.experiments import forest_baseline
         report.figures["accuracy_random_forest"] = forest_baseline(training.scenes, dataset.scenes)
     emit(report, about, json)
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vrd_depth_ros.cli.reports import show
-from vrd_depth_ros.core.settings import Settings
 from vrd_depth_ros.evaluation.errors import EvaluationError
 from vrd_depth_ros.evaluation.report import Report
+from vrd_depth_ros.settings import Settings
 
 if TYPE_CHECKING:
-    from vrd_depth_ros.core.pipeline import Pipeline
     from vrd_depth_ros.datasets import Dataset
+    from vrd_depth_ros.perception.pipeline import Pipeline
 
 Data = Annotated[
     str, typer.Option(metavar="DIR[:SPLIT]", help="A dataset; by default its evaluation split.")
@@ -47,8 +47,8 @@ def read_training(spec: str, scored: "Dataset") -> "Dataset":
 def scoring(settings: Settings, scored: "Dataset") -> Iterator[tuple["Pipeline", dict[str, str]]]:
     """Open a bundle that has not seen the split, and name both for the report."""
     from vrd_depth_ros.api import open_pipeline
-    from vrd_depth_ros.core.bundle import open_bundle
     from vrd_depth_ros.evaluation.scenes import refuse_overlap
+    from vrd_depth_ros.model.bundle import open_bundle
 
     refuse_overlap(open_bundle(settings.model), scored)
     with closing(open_pipeline(settings, slots=1)) as pipeline:

@@ -32,12 +32,12 @@ def study(
     params_file: ParamsFile = None,
 ) -> None:
     """The tables of Cassar et al.: depth order from boxes, labels, flags and the scene."""
-    from vrd_depth_ros.core.bundle import open_bundle
     from vrd_depth_ros.datasets.formats import parse_spec, read_dataset, splits_of
     from vrd_depth_ros.evaluation.scenes import count_seen, frame_of
+    from vrd_depth_ros.model.bundle import open_bundle
 
     with needing_scikit_learn():
-        from vrd_depth_ros.evaluation.study.experiments import run_study
+        from vrd_depth_ros.papers.depth_order.experiments import run_study
 
     folder, split = parse_spec(data)
     studied = read_dataset(folder, split)

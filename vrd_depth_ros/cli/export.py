@@ -35,8 +35,8 @@ def export(
     params_file: ParamsFile = None,
 ) -> None:
     """Write a bundle with its ONNX graphs, which runs offline and without PyTorch."""
-    from vrd_depth_ros.backends.standalone import DepthModel, export_bundle
-    from vrd_depth_ros.core.bundle import open_bundle
+    from vrd_depth_ros.backends.export.standalone import DepthModel, export_bundle
+    from vrd_depth_ros.model.bundle import open_bundle
 
     if depth_model is None and (depth_kind or depth_size):
         raise InputError("--depth-kind and --depth-size describe --depth-model. Name that too.")

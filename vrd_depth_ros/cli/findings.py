@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import vrd_depth_ros
 from vrd_depth_ros.core.errors import VrdDepthError
 from vrd_depth_ros.core.files import cache_dir
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.settings import Settings
 
 _LIBRARIES = (
     *("numpy", "cv2", "scipy.optimize", "PIL", "yaml", "rosbags.highlevel", "safetensors"),
@@ -137,7 +137,7 @@ def _model(settings: Settings) -> Iterator[Finding]:
     import numpy as np
 
     from vrd_depth_ros.api import Detection, Model
-    from vrd_depth_ros.core.bundle import open_bundle
+    from vrd_depth_ros.model.bundle import open_bundle
 
     bundle = open_bundle(settings.model)
     manifest = bundle.manifest

@@ -35,9 +35,9 @@ def image(
 ) -> None:
     """Write the depth, scene graph and overlay of one picture, and print its relations."""
     from vrd_depth_ros.api import Model
-    from vrd_depth_ros.core.calibration import read_camera
-    from vrd_depth_ros.core.detections_json import read_detections
-    from vrd_depth_ros.core.pictures import read_picture
+    from vrd_depth_ros.camera.calibration import read_camera
+    from vrd_depth_ros.camera.pictures import read_picture
+    from vrd_depth_ros.detections.files import read_detections
     from vrd_depth_ros.detector import open_detector
 
     settings = settings_from(params, params_file)
@@ -75,10 +75,10 @@ def _check_outputs(out: Path, inputs: list[Path | None]) -> None:
 
 
 def _write(result: "Result", out: Path) -> None:
-    from vrd_depth_ros.core.colours import colour_depth
+    from vrd_depth_ros.camera.pictures import write_picture
+    from vrd_depth_ros.camera.sensor_depth import to_millimetres
     from vrd_depth_ros.core.files import write_atomically
-    from vrd_depth_ros.core.pictures import write_picture
-    from vrd_depth_ros.core.sensor_depth import to_millimetres
+    from vrd_depth_ros.drawing.colours import colour_depth
 
     graph, dot, depth, depth_colour, overlay = (out / name for name in _OUTPUTS)
     write_atomically(graph, f"{result.to_json()}\n".encode())

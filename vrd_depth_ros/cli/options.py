@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from vrd_depth_ros.core.settings import Settings
-from vrd_depth_ros.core.settings_file import load_settings
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.settings.files import load_settings
 
 Params = Annotated[
     list[str] | None,

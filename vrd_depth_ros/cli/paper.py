@@ -19,9 +19,9 @@ from vrd_depth_ros.cli.train_common import (
     read_all,
     report,
 )
-from vrd_depth_ros.core.bundle import open_bundle
 from vrd_depth_ros.core.files import write_atomically
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.model.bundle import open_bundle
+from vrd_depth_ros.settings import Settings
 
 SPEC = "DIR[:SPLIT]"
 
@@ -34,7 +34,7 @@ def depth_maps(
 ) -> None:
     """Write the predicted depth of every picture, as 16-bit millimetres."""
     from vrd_depth_ros.api import open_pipeline
-    from vrd_depth_ros.training.paper.depth_maps import destinations, write_depth_maps
+    from vrd_depth_ros.papers.depth_relations.depth_maps import destinations, write_depth_maps
 
     paths = destinations(read_all([data])[0].scenes, out)
     settings = settings_from(params, params_file, Settings(outdoor_check=False))
@@ -54,7 +54,7 @@ def extractor(
     seed: Seed = 0,
 ) -> None:
     """Train the paper preset's depth extractor, on relations from depth alone."""
-    from vrd_depth_ros.training.paper.extractor import extractor_draft, train_extractor
+    from vrd_depth_ros.papers.depth_relations.extractor import extractor_draft, train_extractor
     from vrd_depth_ros.training.schedules import schedule_for
 
     draft, datasets = extractor_draft(open_bundle(base), out, kind), read_all(data)
@@ -81,9 +81,9 @@ def paper(
 ) -> None:
     """Train every stage of the first paper, and print its Tables 1 and 2."""
     from vrd_depth_ros.datasets import read_spec
+    from vrd_depth_ros.papers.depth_relations.study import Plan, Study
+    from vrd_depth_ros.papers.depth_relations.tables import changes_plot, tables
     from vrd_depth_ros.training import processes
-    from vrd_depth_ros.training.paper.study import Plan, Study
-    from vrd_depth_ros.training.paper.tables import changes_plot, tables
 
     steps = depth_steps or Plan.depth_steps
     plan = Plan(size, encoder, tuple(options or ()), steps, epoch, seed)

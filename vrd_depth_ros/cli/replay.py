@@ -77,13 +77,13 @@ def replay(
     params_file: ParamsFile = None,
 ) -> None:
     """Run every frame of a bag as the node would, and score the run. Needs no ROS."""
-    from vrd_depth_ros.messages.outputs import TOPICS
     from vrd_depth_ros.replay import run
     from vrd_depth_ros.replay.interrupts import EXIT_INTERRUPTED
     from vrd_depth_ros.replay.request import RECORDED, Request
     from vrd_depth_ros.replay.scorecard import METRICS
     from vrd_depth_ros.replay.thresholds import Threshold
     from vrd_depth_ros.replay.topics import Topics
+    from vrd_depth_ros.stream.outputs import TOPICS
 
     request = Request(
         bag=bag,

@@ -22,7 +22,7 @@ from vrd_depth_ros.cli.train_common import (
     read_all,
     report,
 )
-from vrd_depth_ros.core.bundle import open_bundle
+from vrd_depth_ros.model.bundle import open_bundle
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -153,8 +153,8 @@ def relations(
     hold_out: Fold = "",
 ) -> None:
     """Train relations on labelled scenes; their new predicates are added to the bundle's."""
+    from vrd_depth_ros.papers.depth_relations.fusion import train_fusion
     from vrd_depth_ros.training import start
-    from vrd_depth_ros.training.paper.fusion import train_fusion
     from vrd_depth_ros.training.relations import train_relations
     from vrd_depth_ros.training.schedules import gentler, relation_recipe, schedule_for
 

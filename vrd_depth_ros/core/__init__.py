@@ -1,1 +1,1 @@
-"""Plain data and the per-frame pipeline, on NumPy and OpenCV only."""
+"""Errors, arrays, time and files: what every layer uses."""

@@ -5,9 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.graph import DepthSource
-from vrd_depth_ros.core.graph_json import GraphLine, read_graph_lines
-from vrd_depth_ros.core.labels import normalise_label
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 from vrd_depth_ros.datasets.files import files_in, fingerprint, picture_size
 from vrd_depth_ros.datasets.scene import (
@@ -18,6 +15,9 @@ from vrd_depth_ros.datasets.scene import (
     both_directions,
     order_from_depths,
 )
+from vrd_depth_ros.detections.labels import normalise_label
+from vrd_depth_ros.graph.json_lines import GraphLine, read_graph_lines
+from vrd_depth_ros.graph.scene_graph import DepthSource
 
 
 def splits(folder: Path) -> list[str]:

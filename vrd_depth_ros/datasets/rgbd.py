@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from vrd_depth_ros.core.calibration import read_camera
-from vrd_depth_ros.core.camera import Camera
-from vrd_depth_ros.core.labels import normalise_label
+from vrd_depth_ros.camera.calibration import read_camera
+from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 from vrd_depth_ros.datasets.files import (
     files_in,
@@ -19,6 +18,7 @@ from vrd_depth_ros.datasets.files import (
     read_json,
 )
 from vrd_depth_ros.datasets.scene import GROUP_LENGTH, Dataset, Scene, as_boxes, order_from_depths
+from vrd_depth_ros.detections.labels import normalise_label
 
 DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
 NYU_CAMERA = Camera(width=640, height=480, fx=518.858, fy=519.470, cx=325.582, cy=253.736)

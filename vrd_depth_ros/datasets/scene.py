@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vrd_depth_ros.camera.calibration import same_shape
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.pictures import read_picture
+from vrd_depth_ros.camera.sensor_depth import to_metres
 from vrd_depth_ros.core.arrays import Floats, Indices, Pixels
-from vrd_depth_ros.core.calibration import same_shape
-from vrd_depth_ros.core.camera import Camera
-from vrd_depth_ros.core.pictures import read_picture
-from vrd_depth_ros.core.sensor_depth import to_metres
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 
 IN_FRONT, NEUTRAL, BEHIND = range(3)

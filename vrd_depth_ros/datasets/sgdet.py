@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from vrd_depth_ros.core.labels import normalise_label
 from vrd_depth_ros.datasets import spelling
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 from vrd_depth_ros.datasets.files import (
@@ -14,6 +13,7 @@ from vrd_depth_ros.datasets.files import (
     read_json,
 )
 from vrd_depth_ros.datasets.scene import Dataset, Scene, corners
+from vrd_depth_ros.detections.labels import normalise_label
 
 VOCABULARIES = ("labels.json", "relationships.json", "attributes.json")
 ROBOT_CLASSES = {"book", "bottle", "box", "cube", "human", "remote"}

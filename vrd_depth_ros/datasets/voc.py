@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from vrd_depth_ros.core.labels import normalise_label
 from vrd_depth_ros.datasets.errors import reading
 from vrd_depth_ros.datasets.files import (
     files_in,
@@ -22,6 +21,7 @@ from vrd_depth_ros.datasets.scene import (
     as_boxes,
     order_from_depths,
 )
+from vrd_depth_ros.detections.labels import normalise_label
 
 TABLE = "depths.csv"
 FLAGS = ("occluded", "truncated", "difficult")

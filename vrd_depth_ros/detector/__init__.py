@@ -3,8 +3,8 @@
 from typing import Protocol
 
 from vrd_depth_ros.core.arrays import Pixels
-from vrd_depth_ros.core.detections import Detection
 from vrd_depth_ros.core.errors import VrdDepthError
+from vrd_depth_ros.detections.detection import Detection
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_MIN_SCORE = 0.7

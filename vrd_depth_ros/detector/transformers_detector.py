@@ -7,10 +7,10 @@ import torch
 import transformers
 from torchvision.ops import batched_nms
 
+from vrd_depth_ros.camera.rotation import turn, turn_boxes
 from vrd_depth_ros.core.arrays import Pixels
-from vrd_depth_ros.core.detections import Detection
-from vrd_depth_ros.core.labels import normalise_label
-from vrd_depth_ros.core.rotation import turn, turn_boxes
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.detections.labels import normalise_label
 from vrd_depth_ros.detector import DetectorError
 
 # The smallest size that DETR was trained on; its usual 800 is three times the arithmetic.

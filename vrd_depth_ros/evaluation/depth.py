@@ -8,13 +8,13 @@ from statistics import fmean
 import cv2
 import numpy as np
 
+from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.frame import Frame
-from vrd_depth_ros.core.pipeline import Pipeline
 from vrd_depth_ros.datasets.scene import Scene
 from vrd_depth_ros.evaluation.depth_metrics import DepthMetrics, scored_depth
 from vrd_depth_ros.evaluation.report import Report
 from vrd_depth_ros.evaluation.scenes import frame_of, progress, require
+from vrd_depth_ros.perception.pipeline import Pipeline
 
 OUTDOOR_CLASSES = frozenset({"sky", "road", "street", "grass", "mountain"})
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from vrd_depth_ros.core.arrays import Floats, Mask
-from vrd_depth_ros.core.detections import box_iou
-from vrd_depth_ros.core.labels import normalise_label
 from vrd_depth_ros.datasets.scene import Triple
+from vrd_depth_ros.detections.detection import box_iou
+from vrd_depth_ros.detections.labels import normalise_label
 
 MIN_IOU = 0.5
 UNMATCHED = -1

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from vrd_depth_ros.core.pipeline import Pipeline
 from vrd_depth_ros.datasets.scene import Scene, compare_depths
 from vrd_depth_ros.evaluation.box_depths import box_depths
 from vrd_depth_ros.evaluation.depth_metrics import ORDERS, OrderAccuracy
 from vrd_depth_ros.evaluation.report import Report
 from vrd_depth_ros.evaluation.scenes import frame_of, progress, require
+from vrd_depth_ros.perception.pipeline import Pipeline
 
 
 def measure_order(pipeline: Pipeline, scenes: Sequence[Scene], grey: bool = False) -> Report:

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.encoded_frame import EncodedFrame
-from vrd_depth_ros.core.pipeline import Pipeline
 from vrd_depth_ros.datasets.scene import Scene
 from vrd_depth_ros.evaluation.box_depths import box_depths
 from vrd_depth_ros.evaluation.report import Report, Row
 from vrd_depth_ros.evaluation.scenes import detections_of, frame_of, progress, require
+from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.pipeline import Pipeline
 
 
 def measure_positions(pipeline: Pipeline, scenes: Sequence[Scene]) -> Report:

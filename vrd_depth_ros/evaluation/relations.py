@@ -7,11 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.graph import Relation
-from vrd_depth_ros.core.pipeline import Pipeline
-from vrd_depth_ros.core.ranking import rank_relations
-from vrd_depth_ros.core.runner import PairScores
-from vrd_depth_ros.core.settings import Settings
 from vrd_depth_ros.datasets.scene import Scene, Triple
 from vrd_depth_ros.detector import Detector
 from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, annotated_pairs, phrases_of
@@ -20,6 +15,11 @@ from vrd_depth_ros.evaluation.recall import KS, Recall, bootstrap
 from vrd_depth_ros.evaluation.reliability import Reliability
 from vrd_depth_ros.evaluation.report import Report, Row
 from vrd_depth_ros.evaluation.scenes import boxes_of, detections_of, frame_of, progress, require
+from vrd_depth_ros.graph.ranking import rank_relations
+from vrd_depth_ros.graph.scene_graph import Relation
+from vrd_depth_ros.model.runner import PairScores
+from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.settings import Settings
 
 RECALL_SETTINGS = Settings(min_relation_score=0.0, max_relations=100, tracking=False)
 

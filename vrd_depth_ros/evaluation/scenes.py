@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.bundle import Bundle
-from vrd_depth_ros.core.detections import Detection
-from vrd_depth_ros.core.frame import Frame
 from vrd_depth_ros.datasets.scene import Dataset, Scene
+from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.evaluation.errors import EvaluationError
+from vrd_depth_ros.model.bundle import Bundle
 
 
 def frame_of(scene: Scene, grey: bool = False) -> Frame:

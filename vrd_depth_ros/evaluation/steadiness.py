@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vrd_depth_ros.core.graph import SceneGraph
-from vrd_depth_ros.core.pipeline import Pipeline
 from vrd_depth_ros.datasets.scene import Scene
 from vrd_depth_ros.detector import Detector
 from vrd_depth_ros.evaluation.report import Report, Row
 from vrd_depth_ros.evaluation.scenes import frame_of, progress, require
+from vrd_depth_ros.graph.scene_graph import SceneGraph
+from vrd_depth_ros.perception.pipeline import Pipeline
 
 Triple = tuple[str, str, str]
 

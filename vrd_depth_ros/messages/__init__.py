@@ -1,1 +1,1 @@
-"""ROS messages to and from core types, for rclpy and rosbags objects alike."""
+"""ROS messages to and from this package's types, for rclpy and rosbags objects alike."""

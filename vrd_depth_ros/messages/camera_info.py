@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from vrd_depth_ros.core.calibration import Calibration
+from vrd_depth_ros.camera.calibration import Calibration
 
 _RECTIFIED = re.compile(r"(?<![a-z])(rect(ified)?|undist(orted)?)(?![a-z])")
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vrd_depth_ros.camera.calibration import same_shape
+from vrd_depth_ros.camera.sensor_depth import to_metres
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.calibration import same_shape
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.sensor_depth import to_metres
 from vrd_depth_ros.messages.pixels import decompress, is_compressed, payload, raw_pixels
 from vrd_depth_ros.messages.rvl import decode_rvl
 

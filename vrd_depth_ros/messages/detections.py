@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vrd_depth_ros.core.box_mapping import map_boxes, misfit
-from vrd_depth_ros.core.detections import Detection
-from vrd_depth_ros.core.health import Health
-from vrd_depth_ros.core.labels import (
+from vrd_depth_ros.detections.box_mapping import map_boxes, misfit
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.detections.labels import (
     VOCABULARIES,
     Vocabulary,
     class_index,
     load_vocabulary,
     normalise_label,
 )
-from vrd_depth_ros.core.settings import Settings
-from vrd_depth_ros.core.track_ids import UNTRACKED, TrackIds
+from vrd_depth_ros.detections.track_ids import UNTRACKED, TrackIds
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.health import Health
 
 UNKNOWN_CLASS = "class_index_unknown"
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vrd_depth_ros.camera.frame import check_size
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.frame import check_size
 
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 _JPEG_START = b"\xff\xd8"

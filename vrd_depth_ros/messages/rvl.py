@@ -5,8 +5,8 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
+from vrd_depth_ros.camera.frame import check_size
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.frame import check_size
 
 _SIZE = struct.Struct("<II")
 _MOST_DIGITS = 9

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.graph import (
+from vrd_depth_ros.graph.scene_graph import (
     DepthOrder,
     DepthSource,
     Order,

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vrd_depth_ros.core.calibration import Calibration
-from vrd_depth_ros.core.camera import Camera
-from vrd_depth_ros.core.detections import Detection
-from vrd_depth_ros.core.health import SECOND
+from vrd_depth_ros.camera.calibration import Calibration
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.stream.health import SECOND
 
 Make = Callable[..., Any]
 """`make(type_name, **fields)` builds a message; omitted fields take their defaults."""

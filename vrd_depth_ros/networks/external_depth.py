@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vrd_depth_ros.core.bundle import Bundle
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.core.manifest import DepthSpec, Manifest
+from vrd_depth_ros.model.bundle import Bundle
+from vrd_depth_ros.model.manifest import DepthSpec, Manifest
 from vrd_depth_ros.networks.model import load_networks
 
 OPTION = "external_depth"

@@ -9,9 +9,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from vrd_depth_ros.core.bundle import Bundle
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.core.manifest import Manifest
+from vrd_depth_ros.model.bundle import Bundle
+from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.networks.base import Networks
 from vrd_depth_ros.networks.int8 import merge_adapters
 

@@ -8,7 +8,7 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError
 
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.core.manifest import Pretrained
+from vrd_depth_ros.model.manifest import Pretrained
 
 WEIGHTS = "model.safetensors"
 FILES = [WEIGHTS, "config.json", "tokenizer.json", "preprocessor_config.json"]

@@ -10,8 +10,8 @@ from torch.nn import functional
 from transformers import AutoModel
 
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.manifest import Pretrained
-from vrd_depth_ros.core.runner import LABEL_WIDTH
+from vrd_depth_ros.model.manifest import Pretrained
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 from vrd_depth_ros.networks.pretrained import folder_of
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -1,1 +1,1 @@
-"""Thin rclpy nodes; the only subpackage that imports rclpy."""
+"""The rclpy nodes that run on a robot."""

@@ -6,8 +6,6 @@ from rclpy.node import Node
 from vision_msgs.msg import Detection2DArray
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.parameter import Parameter
-from vrd_depth_ros.core.settings import PARAMETERS
 from vrd_depth_ros.detector import DEFAULT_DETECTOR, DEFAULT_MIN_SCORE, open_detector
 from vrd_depth_ros.messages.image import decode_image
 from vrd_depth_ros.messages.sensor_outputs import detections_message
@@ -15,6 +13,8 @@ from vrd_depth_ros.nodes.fixed_parameter import fixed_parameter
 from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.nodes.running import run_node
 from vrd_depth_ros.nodes.subscriptions import MatchedSubscription, image_sources
+from vrd_depth_ros.settings import PARAMETERS
+from vrd_depth_ros.settings.parameter import Parameter
 
 NAME = "vrd_detector"
 MODEL = Parameter("model", DEFAULT_DETECTOR, "A transformers detection model: hub name or folder.")

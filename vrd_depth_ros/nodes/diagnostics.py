@@ -7,8 +7,8 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from vrd_depth_ros.core.health import HealthReport
 from vrd_depth_ros.nodes.worker import FAILURE
+from vrd_depth_ros.stream.health import HealthReport
 
 _COUNTED = ("image", "detections", "depth", "graph")
 

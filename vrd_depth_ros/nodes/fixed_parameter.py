@@ -5,7 +5,7 @@ from typing import Any
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
-from vrd_depth_ros.core.parameter import Parameter
+from vrd_depth_ros.settings.parameter import Parameter
 
 
 def fixed_parameter(node: Node, parameter: Parameter) -> Any:

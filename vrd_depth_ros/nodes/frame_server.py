@@ -5,14 +5,14 @@ from contextlib import ExitStack
 from rclpy.node import Node
 
 from vrd_depth_ros.api import open_pipeline
-from vrd_depth_ros.core.health import HealthReport
-from vrd_depth_ros.core.settings import Settings
-from vrd_depth_ros.messages.results import DepthResult, GraphResult
-from vrd_depth_ros.messages.stream import Stream
 from vrd_depth_ros.nodes.inputs import Inputs
 from vrd_depth_ros.nodes.publishers import Publishers
 from vrd_depth_ros.nodes.query_service import QueryService
 from vrd_depth_ros.nodes.worker import Worker
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.health import HealthReport
+from vrd_depth_ros.stream.results import DepthResult, GraphResult
+from vrd_depth_ros.stream.stream import Stream
 
 
 class FrameServer:

@@ -8,9 +8,9 @@ from rclpy.node import Node
 from rosbags.serde import SerdeError
 
 from vrd_depth_ros.messages.definitions import typestore
-from vrd_depth_ros.messages.stream import Stream
 from vrd_depth_ros.nodes.subscriptions import MatchedSubscription, Source, image_sources
 from vrd_depth_ros.nodes.topic_check import TROUBLES, topic_trouble
+from vrd_depth_ros.stream.stream import Stream
 
 DETECTION_TYPES = ("vision_msgs/msg/Detection2DArray", "yolo_msgs/msg/DetectionArray")
 _OPTIONAL = ("label_info", "sensor_depth")

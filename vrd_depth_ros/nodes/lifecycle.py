@@ -9,13 +9,13 @@ from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from vrd_depth_ros.core.errors import VrdDepthError
-from vrd_depth_ros.core.settings import Settings
-from vrd_depth_ros.core.settings_file import NODE_NAME
 from vrd_depth_ros.nodes.diagnostics import Diagnostics
 from vrd_depth_ros.nodes.frame_server import FrameServer
 from vrd_depth_ros.nodes.parameters import declare_settings, require_live, watch_settings
 from vrd_depth_ros.nodes.query_service import QueryService
 from vrd_depth_ros.nodes.running import forward_log, steady_timer
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.settings.files import NODE_NAME
 
 _REPORT_SECONDS = 1.0
 

@@ -12,8 +12,8 @@ from rcl_interfaces.msg import (
 from rclpy.node import Node
 
 from vrd_depth_ros.core.errors import InputError, VrdDepthError
-from vrd_depth_ros.core.parameter import Parameter
-from vrd_depth_ros.core.settings import PARAMETERS, Settings, find_parameter
+from vrd_depth_ros.settings import PARAMETERS, Settings, find_parameter
+from vrd_depth_ros.settings.parameter import Parameter
 
 
 def declare_settings(node: Node) -> Settings:

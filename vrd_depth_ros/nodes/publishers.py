@@ -5,14 +5,14 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
-from vrd_depth_ros.core.graph import SceneGraph
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.messages.definitions import typestore
 from vrd_depth_ros.messages.markers import markers_message
-from vrd_depth_ros.messages.outputs import DEPTH_TOPICS, TOPICS, output_messages
-from vrd_depth_ros.messages.results import DepthResult, GraphResult
 from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.nodes.ros_types import make_message, message_class
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.outputs import DEPTH_TOPICS, TOPICS, output_messages
+from vrd_depth_ros.stream.results import DepthResult, GraphResult
 
 _LARGE = ("depth/image", "points", "overlay")
 

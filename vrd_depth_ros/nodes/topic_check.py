@@ -5,8 +5,8 @@ import time
 
 from rclpy.node import Node
 
-from vrd_depth_ros.messages.outputs import TOPICS
 from vrd_depth_ros.nodes.subscriptions import MatchedSubscription, is_remapped
+from vrd_depth_ros.stream.outputs import TOPICS
 
 TROUBLES = ("wrong_type", "no_publisher", "published_elsewhere", "silent")
 _SILENT_SECONDS = 4.0

@@ -5,8 +5,8 @@ import time
 import traceback
 from collections.abc import Callable
 
-from vrd_depth_ros.messages.results import DepthResult, GraphResult
-from vrd_depth_ros.messages.stream import Stream
+from vrd_depth_ros.stream.results import DepthResult, GraphResult
+from vrd_depth_ros.stream.stream import Stream
 
 FAILURE = "processing_failed"
 _IDLE_SECONDS = 0.5

@@ -7,12 +7,12 @@ from typing import Any
 
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.settings import Settings
-from vrd_depth_ros.core.timeline import nanoseconds
+from vrd_depth_ros.core.stamps import nanoseconds
 from vrd_depth_ros.evaluation.depth_metrics import NAMES, DepthMetrics
 from vrd_depth_ros.messages.depth_image import decode_depth, require_aligned, require_same_view
 from vrd_depth_ros.messages.header import stamp_ns
-from vrd_depth_ros.messages.results import DepthResult
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.results import DepthResult
 
 DEPTH_METRICS = (*NAMES, "depth_scored", "depth_withheld", "depth_unmatched")
 _KEPT_AT_LEAST = 4

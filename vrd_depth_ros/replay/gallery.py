@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from vrd_depth_ros.camera.pictures import encode_picture
+from vrd_depth_ros.camera.rotation import turn
 from vrd_depth_ros.core.arrays import Pixels
-from vrd_depth_ros.core.colours import colour_depth
-from vrd_depth_ros.core.encoded_frame import EncodedFrame
-from vrd_depth_ros.core.overlay import draw_overlay
-from vrd_depth_ros.core.pictures import encode_picture
-from vrd_depth_ros.core.rotation import turn
-from vrd_depth_ros.messages.results import GraphResult
+from vrd_depth_ros.drawing.colours import colour_depth
+from vrd_depth_ros.drawing.overlay import draw_overlay
+from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.replay.depth_score import ScoredDepth
 from vrd_depth_ros.replay.relation_score import Verdict
 from vrd_depth_ros.replay.samples import Extremes
+from vrd_depth_ros.stream.results import GraphResult
 
 KEEP = 3
 _LONGER_SIDE = 720

@@ -8,8 +8,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.graph import SceneGraph
-from vrd_depth_ros.core.graph_json import graph_from_dict, graph_to_json, read_graph_lines
+from vrd_depth_ros.graph.json_lines import graph_from_dict, graph_to_json, read_graph_lines
+from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.messages.scene_graph import graph_from_message
 from vrd_depth_ros.replay.bag_reader import Bag, is_bag, open_bag
 from vrd_depth_ros.replay.errors import ReplayError

@@ -7,14 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
-from vrd_depth_ros.core.graph_json import graph_to_json
-from vrd_depth_ros.core.pictures import write_picture
-from vrd_depth_ros.core.rotation import as_shares, turn, turn_boxes, turn_size
-from vrd_depth_ros.core.settings import Settings
+from vrd_depth_ros.camera.pictures import write_picture
+from vrd_depth_ros.camera.rotation import as_shares, turn, turn_boxes, turn_size
+from vrd_depth_ros.graph.json_lines import graph_to_json
 from vrd_depth_ros.messages.definitions import make_message
-from vrd_depth_ros.messages.outputs import output_messages
-from vrd_depth_ros.messages.results import DepthResult, GraphResult
 from vrd_depth_ros.replay.bag_writer import BagWriter
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.outputs import output_messages
+from vrd_depth_ros.stream.results import DepthResult, GraphResult
 
 NODE = "/vrd_depth"
 GRAPHS = "graphs.jsonl"

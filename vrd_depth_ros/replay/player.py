@@ -6,12 +6,12 @@ from threading import Event
 from typing import Any
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.pairing import MAX_HELD
-from vrd_depth_ros.messages.results import DepthResult, GraphResult
-from vrd_depth_ros.messages.stream import Stream
 from vrd_depth_ros.replay.bag_reader import Bag, Record
 from vrd_depth_ros.replay.scorecard import Scorecard
 from vrd_depth_ros.replay.topics import Topics
+from vrd_depth_ros.stream.pairing import MAX_HELD
+from vrd_depth_ros.stream.results import DepthResult, GraphResult
+from vrd_depth_ros.stream.stream import Stream
 
 Timed = tuple[DepthResult | GraphResult, int]
 """A result, and when its image was recorded."""

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.core.graph import Order, SceneGraph
-from vrd_depth_ros.core.labels import normalise_label
-from vrd_depth_ros.core.settings import Settings
 from vrd_depth_ros.datasets.scene import Triple
+from vrd_depth_ros.detections.labels import normalise_label
 from vrd_depth_ros.evaluation.depth_metrics import OrderAccuracy
 from vrd_depth_ros.evaluation.matching import UNMATCHED, match_objects, renumber
 from vrd_depth_ros.evaluation.recall import KS, Recall
 from vrd_depth_ros.evaluation.report import Row
+from vrd_depth_ros.graph.scene_graph import Order, SceneGraph
 from vrd_depth_ros.replay.graph_truth import GraphTruth
+from vrd_depth_ros.settings import Settings
 
 RELATION_METRICS = (
     *Recall().metrics(),

@@ -9,11 +9,11 @@ from importlib.resources import files
 import jinja2
 from matplotlib.figure import Figure
 
-from vrd_depth_ros.core.settings import Settings
 from vrd_depth_ros.replay.gallery import Gallery
 from vrd_depth_ros.replay.samples import Series
 from vrd_depth_ros.replay.scorecard import METRIC_GROUPS
 from vrd_depth_ros.replay.summary import Summary, show
+from vrd_depth_ros.settings import Settings
 
 _PLOTS = {
     "Recall at 50, %": {"R@50": "R@50"},

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vrd_depth_ros.core.settings import Settings
-from vrd_depth_ros.messages.outputs import TOPICS
 from vrd_depth_ros.replay.bag_writer import check_storage
 from vrd_depth_ros.replay.errors import ReplayError
 from vrd_depth_ros.replay.thresholds import Threshold
 from vrd_depth_ros.replay.topics import Topics
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.outputs import TOPICS
 
 RECORDED = ("depth/image", "depth/camera_info", "scene_graph", "detections_3d", "markers")
 

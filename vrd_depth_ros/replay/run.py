@@ -14,14 +14,11 @@ from vrd_depth_ros import __version__
 from vrd_depth_ros.api import open_pipeline
 from vrd_depth_ros.backends.cache import digest
 from vrd_depth_ros.core.arrays import Pixels
-from vrd_depth_ros.core.bundle import open_bundle
-from vrd_depth_ros.core.detections import Detection
-from vrd_depth_ros.core.health import Health, Problem
 from vrd_depth_ros.core.marks import leave_mark
-from vrd_depth_ros.core.pipeline import Pipeline
+from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.detector import DEFAULT_DETECTOR, open_detector
-from vrd_depth_ros.messages.results import DepthResult
-from vrd_depth_ros.messages.stream import Stream
+from vrd_depth_ros.model.bundle import open_bundle
+from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.replay.bag_reader import Bag, open_bag
 from vrd_depth_ros.replay.bag_writer import BagWriter
 from vrd_depth_ros.replay.depth_score import DepthScore
@@ -36,6 +33,9 @@ from vrd_depth_ros.replay.request import Request
 from vrd_depth_ros.replay.scorecard import Scorecard
 from vrd_depth_ros.replay.summary import Summary
 from vrd_depth_ros.replay.topics import NONE, Topics, find_topics
+from vrd_depth_ros.stream.health import Health, Problem
+from vrd_depth_ros.stream.results import DepthResult
+from vrd_depth_ros.stream.stream import Stream
 
 _NO_DETECTIONS = (
     "The bag has no detections, so there is depth but no scene graph. Give --detect to use the "

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from vrd_depth_ros.core.settings import Settings
 from vrd_depth_ros.evaluation.depth_metrics import NAMES
 from vrd_depth_ros.evaluation.report import Report, Row
 from vrd_depth_ros.replay.scorecard import METRICS
+from vrd_depth_ros.settings import Settings
 
 FORMAT_VERSION = 1
 

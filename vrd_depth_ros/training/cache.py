@@ -11,10 +11,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from vrd_depth_ros.core.files import cache_dir, write_atomically
-from vrd_depth_ros.core.manifest import Manifest, Pretrained
-from vrd_depth_ros.core.runner import network_input
 from vrd_depth_ros.datasets import Scene
 from vrd_depth_ros.evaluation.scenes import frame_of
+from vrd_depth_ros.model.manifest import Manifest, Pretrained
+from vrd_depth_ros.model.runner import network_input
 from vrd_depth_ros.networks.base import ImageNetwork
 from vrd_depth_ros.networks.model import Weights
 from vrd_depth_ros.training import processes

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from vrd_depth_ros.core.arrays import Indices
-from vrd_depth_ros.core.bundle import Bundle
-from vrd_depth_ros.core.manifest import Manifest
 from vrd_depth_ros.datasets import Dataset, Scene
+from vrd_depth_ros.model.bundle import Bundle
+from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.networks.base import ImageNetwork, Scenes
 from vrd_depth_ros.networks.model import build_networks, load_part
 from vrd_depth_ros.training import cache, processes

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from vrd_depth_ros.core.manifest import Manifest
-from vrd_depth_ros.core.runner import network_input
 from vrd_depth_ros.datasets import Dataset, Scene
 from vrd_depth_ros.evaluation.depth_metrics import DepthMetrics, scored_depth
+from vrd_depth_ros.model.manifest import Manifest
+from vrd_depth_ros.model.runner import network_input
 from vrd_depth_ros.networks import int8
 from vrd_depth_ros.networks.base import ImageNetwork
 from vrd_depth_ros.networks.model import Weights

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from vrd_depth_ros.core.bundle import Bundle
 from vrd_depth_ros.datasets import Dataset
 from vrd_depth_ros.evaluation.recall import Recall, bootstrap, gain
+from vrd_depth_ros.model.bundle import Bundle
 from vrd_depth_ros.training.draft import Draft
 from vrd_depth_ros.training.predicates import BEHIND, FRONT
 from vrd_depth_ros.training.recipe import HoldOut

@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 from safetensors.torch import save
 
-from vrd_depth_ros.core.bundle import MANIFEST, SEEN, Bundle, write_manifest
 from vrd_depth_ros.core.files import write_atomically
-from vrd_depth_ros.core.manifest import Manifest, TrainingData
 from vrd_depth_ros.datasets import Dataset
+from vrd_depth_ros.model.bundle import MANIFEST, SEEN, Bundle, write_manifest
+from vrd_depth_ros.model.manifest import Manifest, TrainingData
 from vrd_depth_ros.networks.base import Networks
 from vrd_depth_ros.networks.model import Weights, build_networks, load_part
 from vrd_depth_ros.training import processes

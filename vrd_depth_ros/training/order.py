@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vrd_depth_ros.core.bundle import Bundle
 from vrd_depth_ros.datasets import Dataset, Scene
 from vrd_depth_ros.datasets.scene import BEHIND, IN_FRONT, both_directions
 from vrd_depth_ros.evaluation.depth_metrics import OrderAccuracy
+from vrd_depth_ros.model.bundle import Bundle
 from vrd_depth_ros.networks.base import RelationNetwork
 from vrd_depth_ros.training import predicates
 from vrd_depth_ros.training.corpus import Batch, Corpus, Sampler

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vrd_depth_ros.core.runner import LABEL_WIDTH
 from vrd_depth_ros.datasets import Dataset
 from vrd_depth_ros.datasets.scene import BEHIND, IN_FRONT
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 from vrd_depth_ros.networks.base import PairLogits, RelationNetwork
 from vrd_depth_ros.training import predicates, processes
 from vrd_depth_ros.training.corpus import Batch

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vrd_depth_ros.core.bundle import Bundle
-from vrd_depth_ros.core.ranking import rank_relations
-from vrd_depth_ros.core.runner import PairScores
-from vrd_depth_ros.core.settings import Settings
 from vrd_depth_ros.datasets import Dataset, Scene
 from vrd_depth_ros.evaluation.recall import Recall
+from vrd_depth_ros.graph.ranking import rank_relations
+from vrd_depth_ros.model.bundle import Bundle
+from vrd_depth_ros.model.runner import PairScores
 from vrd_depth_ros.networks.base import RelationNetwork
+from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.training import processes
 from vrd_depth_ros.training.calibration import FEWEST_SCENES, calibrate, calibrations
 from vrd_depth_ros.training.corpus import Corpus, Sampler

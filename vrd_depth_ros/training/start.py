@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from vrd_depth_ros.core.bundle import open_bundle
-from vrd_depth_ros.core.manifest import CUES, Manifest
 from vrd_depth_ros.datasets import Dataset
+from vrd_depth_ros.model.bundle import open_bundle
+from vrd_depth_ros.model.manifest import CUES, Manifest
 from vrd_depth_ros.networks.model import preset_module
 from vrd_depth_ros.training.draft import Draft
 from vrd_depth_ros.training.errors import TrainingError

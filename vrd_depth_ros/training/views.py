@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from vrd_depth_ros.core.arrays import Floats, Pixels
-from vrd_depth_ros.core.manifest import DepthSpec
 from vrd_depth_ros.datasets import Scene
+from vrd_depth_ros.model.manifest import DepthSpec
 from vrd_depth_ros.training import processes
 
 STORED_SIZE = (640, 480)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.core.manifest import Pretrained
+from vrd_depth_ros.model.manifest import Pretrained
 from vrd_depth_ros.networks.int8 import QuantisableLinear
 from vrd_depth_ros.networks.pretrained import WEIGHTS, folder_of
 

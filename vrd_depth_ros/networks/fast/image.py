@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vrd_depth_ros.core.manifest import Manifest
+from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.networks.base import ImageNetwork
 from vrd_depth_ros.networks.fast.decoder import Decoder
 from vrd_depth_ros.networks.fast.encoder import PATCH, TAPS, Encoder

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vrd_depth_ros.core.runner import LABEL_WIDTH
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 from vrd_depth_ros.networks.base import Scenes
 from vrd_depth_ros.networks.fast import depth_cues, geometry
 

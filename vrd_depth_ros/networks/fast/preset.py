@@ -3,7 +3,7 @@
 from torch import nn
 
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.core.manifest import DepthSpec, Manifest
+from vrd_depth_ros.model.manifest import DepthSpec, Manifest
 from vrd_depth_ros.networks.base import Networks
 from vrd_depth_ros.networks.fast.decoder import UPSCALE
 from vrd_depth_ros.networks.fast.encoder import PATCH

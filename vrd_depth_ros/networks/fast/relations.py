@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vrd_depth_ros.core.manifest import Manifest
-from vrd_depth_ros.core.runner import LABEL_WIDTH
+from vrd_depth_ros.model.manifest import Manifest
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 from vrd_depth_ros.networks.base import Calibration, PairLogits, RelationNetwork, Scenes
 from vrd_depth_ros.networks.fast import depth_cues, geometry
 from vrd_depth_ros.networks.fast.order import Ordering, OrderNetwork

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.core.manifest import Manifest
+from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.networks.paper.regions import POOLED, pool
 from vrd_depth_ros.networks.paper.vgg import vgg_convolutions, vgg_dense
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from vrd_depth_ros.core.manifest import Manifest
+from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.networks.base import ImageNetwork
 from vrd_depth_ros.networks.paper.laina import DepthNetwork, reverse_huber
 from vrd_depth_ros.networks.paper.vgg import vgg_convolutions

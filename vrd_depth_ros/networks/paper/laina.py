@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.core.manifest import Pretrained
+from vrd_depth_ros.model.manifest import Pretrained
 from vrd_depth_ros.networks.fast.decoder import TYPICAL_DEPTH
 from vrd_depth_ros.networks.pretrained import WEIGHTS, folder_of
 

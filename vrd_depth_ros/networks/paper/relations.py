@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from vrd_depth_ros.core.manifest import Manifest
-from vrd_depth_ros.core.runner import LABEL_WIDTH
+from vrd_depth_ros.model.manifest import Manifest
+from vrd_depth_ros.model.runner import LABEL_WIDTH
 from vrd_depth_ros.networks.base import PairLogits, RelationNetwork, Scenes
 from vrd_depth_ros.networks.fast.geometry import sample_boxes
 from vrd_depth_ros.networks.paper import regions

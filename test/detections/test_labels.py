@@ -1,0 +1,50 @@
+import pytest
+
+from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.detections.labels import load_vocabulary
+
+
+def test_the_known_vocabularies():
+    coco80, coco91, voc, voc20 = map(load_vocabulary, ("coco80", "coco91", "voc", "voc20"))
+    assert list(coco80.values()) == list(coco91.values()) and len(coco80) == 80
+    assert [coco80[index] for index in (0, 41, 60, 79)] == [coco91[at] for at in (1, 47, 67, 90)]
+    assert (coco80[41], coco80[60], coco80[79]) == ("cup", "dining table", "toothbrush")
+    assert (voc[15], voc20[14], len(voc)) == ("person", "person", 20)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "no\nrobot arm\n7up"),
+        ("a.names", "\ufeffNO \r\n\r\n# mine\r\nRobot_Arm\r\n7UP\r\n\r\n"),
+        ("a.txt", "2: 7up\n0 no\n1\trobot arm\n"),
+        ("a.csv", '0.0,no\n"1","robot arm"\n,\n2,7up\n'),
+        ("a.csv", "2.000e+00,7up\n0e+00,no\n1.0E0,robot arm\n"),
+        ("a.YAML", "\ufeffpath: x\r\nNames:\r\n  0: no\r\n  1: robot_arm\r\n  2: 7up\r\n"),
+        ("a.yml", "names: [no, robot arm, 7up]"),
+        ("a.json", '{\n\t"id2label": {"0": "no", "1": "robot arm", "2": "7up"}}'),
+        ("a.json", '{"mappings": {"labels": ["no", "robot arm", "7up"]}}'),
+    ],
+)
+def test_label_files_as_people_save_them(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert load_vocabulary(str(tmp_path / name)) == {0: "no", 1: "robot arm", 2: "7up"}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"\n\n", "names no class"),
+        (b"\xff\xfea\0", "utf-8"),
+        (b"0 cup\n0 bowl", "same index"),
+        (b"id,name\n0,cup\n1,bowl", "'id,name' does not"),
+        (b"0,cup\n1.5,bowl", "1.5 is not a whole number"),
+        (b"x" * 257, "over 256 characters"),
+    ],
+)
+def test_a_bad_label_file_names_the_cause_and_the_choices(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "labels.txt").write_bytes(content)
+    with pytest.raises(InputError, match=f"labels.txt.*{cause}.*coco80"):
+        load_vocabulary(str(tmp_path / "labels.txt"))

@@ -1,0 +1,90 @@
+import json
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.drawing.graphviz import graph_to_dot
+from vrd_depth_ros.graph.json_lines import graph_to_json, read_graph_lines
+from vrd_depth_ros.graph.scene_graph import (
+    DepthOrder,
+    DepthSource,
+    Order,
+    Relation,
+    SceneGraph,
+    SceneObject,
+)
+
+AWKWARD = 'a "b" \\N <i>&amp; é'
+VECTORS = ((0.1, 0.2, 1.2), (0.1, 0.1, 0.05), (0.01, 0.01, 0.1))
+GRAPH = SceneGraph(
+    1_700_000_000_123_456_789,
+    "camera",
+    (
+        SceneObject("3", "cup", 0.9, 0, (1, 2, 3, 4), 1.2, DepthSource.MEASURED, *VECTORS),
+        SceneObject("4", AWKWARD, 0.5, -1, (5, 6, 7, 8)),
+    ),
+    (Relation(0, "on", 1, 0.8),),
+    (DepthOrder(0, 1, Order.IN_FRONT, 0.7),),
+)
+
+
+def read(tmp_path, text):
+    file = tmp_path / "graphs.jsonl"
+    file.write_bytes(text.encode())
+    return list(read_graph_lines(file))
+
+
+def test_a_line_has_the_documented_keys_and_null_for_unknown_numbers():
+    line = json.loads(graph_to_json(GRAPH))
+    assert line["objects"][0]["depth_source"] == "measured"
+    assert (line["objects"][1]["depth"], line["objects"][1]["position"]) == (None, None)
+    ends = {"subject_index": 0, "object_index": 1}
+    assert line["relations"] == [{**ends, "predicate": "on", "score": 0.8}]
+    assert line["depth_order"] == [{**ends, "order": "in_front", "score": 0.7}]
+
+
+def test_lines_survive_a_windows_editor(tmp_path):
+    first, second = read(
+        tmp_path, f"\ufeff{graph_to_json(GRAPH, 'a/0.jpg')}\r\n\r\n{graph_to_json(GRAPH)}"
+    )
+    assert first.graph == second.graph == GRAPH
+    assert (first.image, second.image, second.number) == (tmp_path / "a/0.jpg", None, 3)
+
+
+def test_a_line_needs_little_and_may_hold_more(tmp_path):
+    objects = [{"label": "cup", "box": [1, 2, 3, 4], "colour": "red"}] * 2
+    relations = [{"subject_index": 1, "predicate": "near", "object_index": 0}]
+    [line] = read(tmp_path, json.dumps({"objects": objects, "relations": relations, "new": 1}))
+    assert line.graph.sentences() == ["cup #1 near cup #0 (1.00)"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"object_index": 1', '"object_index": 2', "relation 0: object_index is 2"),
+        ('"object_index": 1', '"object_index": -1', "relation 0: object_index is -1"),
+        ("in_front", "left", "one of in_front, neutral, behind"),
+        ('"box"', '"bbox"', "object 0: the key 'box' is missing"),
+        ("}]}", "", "Expecting"),
+    ],
+)
+def test_a_bad_line_is_named_with_the_cause(tmp_path, old, new, message):
+    good = graph_to_json(GRAPH)
+    with pytest.raises(InputError, match=f"graphs.jsonl: line 2: .*{message}"):
+        read(tmp_path, f"{good}\n{good.replace(old, new)}\n")
+
+
+def test_dot_escapes_labels():
+    dot = graph_to_dot(GRAPH)
+    assert '0 -> 1 [label="on (0.80)"]' in dot
+    assert r'label="a \"b\" \\N <i>&amp;amp; é #4"' in dot
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+def test_graphviz_shows_labels_as_they_are():
+    drawn = subprocess.check_output(["dot", "-Tsvg"], input=graph_to_dot(GRAPH).encode())
+    texts = {element.text for element in ElementTree.fromstring(drawn).iter()}
+    assert {f"{AWKWARD} #4", "cup #3", "1.20 m", "on (0.80)"} <= texts

@@ -1,0 +1,183 @@
+"""The pipeline on the default bundle. No test depends on how well that has been trained."""
+
+import weakref
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from vrd_depth_ros.api import open_pipeline
+from vrd_depth_ros.camera.frame import Frame
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.graph.scene_graph import DepthSource
+from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.settings import Settings
+
+PLAIN = Settings(min_relation_score=0.0, tracking=False, outdoor_check=False)
+TRACKED = replace(PLAIN, tracking=True)
+TENTH = 100_000_000
+
+
+@pytest.fixture(scope="module")
+def loaded():
+    with closing(open_pipeline(PLAIN, slots=2)) as pipeline:
+        yield pipeline
+
+
+@pytest.fixture
+def pipeline(loaded):
+    return Pipeline(loaded.runner, loaded.manifest, PLAIN)
+
+
+@pytest.fixture
+def frame(motorcycle):
+    camera = Camera.pinhole(741, 500, motorcycle.fx, motorcycle.fy, motorcycle.cx, motorcycle.cy)
+    return Frame(5, "eye", motorcycle.rgb, camera)
+
+
+def at(encoded, stamp_ns):
+    return replace(encoded, frame=replace(encoded.frame, stamp_ns=stamp_ns))
+
+
+def test_a_frame_gives_depth_at_its_own_size_and_a_whole_graph(pipeline, frame, motorcycle):
+    encoded = pipeline.encode(frame)
+    graph = pipeline.relate(encoded, motorcycle.detections)
+    assert (graph.stamp_ns, graph.frame_id, encoded.notices) == (5, "eye", {})
+    assert [each.box for each in graph.objects] == [each.box for each in motorcycle.detections]
+    assert (len(graph.relations), len(graph.depth_order)) == (30, 15)
+    assert all(each.position[2] == each.depth > 0 for each in graph.objects)
+    full_size = weakref.ref(encoded.depth)
+    assert full_size() is None, "a waiting frame must not hold its full-size map"
+    assert encoded.depth.shape == (500, 741)
+    assert (encoded.depth > 0).all()
+
+
+@pytest.mark.parametrize("count", [0, 1])
+@pytest.mark.parametrize("settings", [PLAIN, TRACKED])
+def test_too_few_objects_give_no_relations(pipeline, frame, motorcycle, settings, count):
+    pipeline.settings = settings
+    encoded = pipeline.encode(frame)
+    pipeline.relate(encoded, motorcycle.detections)
+    graph = pipeline.relate(at(encoded, TENTH), motorcycle.detections[:count])
+    assert (len(graph.objects), graph.relations, graph.depth_order) == (count, (), ())
+
+
+def test_a_slot_keeps_its_frame_while_another_is_encoded(pipeline, frame, motorcycle):
+    encoded = pipeline.encode(frame, 0)
+    before = pipeline.relate(encoded, motorcycle.detections)
+    pipeline.encode(replace(frame, rgb=frame.rgb[::-1]), 1)
+    assert pipeline.relate(encoded, motorcycle.detections) == before
+
+
+def test_metres_follow_the_lens(pipeline, frame):
+    longer = replace(frame.camera, fx=2 * frame.camera.fx, fy=2 * frame.camera.fy)
+    depths = [pipeline.encode(replace(frame, camera=each)).depth for each in (frame.camera, longer)]
+    np.testing.assert_allclose(depths[1], 2 * depths[0], rtol=1e-5)
+
+
+def test_without_intrinsics_the_assumed_view_is_reported(pipeline, frame):
+    notices = pipeline.encode(replace(frame, rgb=frame.rgb[:480, :640], camera=None)).notices
+    half_width = (640 / 480) ** 0.5 / 2 / pipeline.manifest.depth.focal
+    assert f"{np.degrees(2 * np.arctan(half_width)):.0f} degrees" in notices["no_intrinsics"]
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_turned_camera_gives_the_upright_graph_in_its_own_pixels(
+    pipeline, frame, motorcycle, degrees
+):
+    def mounted(image):
+        return np.ascontiguousarray(np.rot90(image, degrees // 90))
+
+    def mounted_box(detection):
+        mask = np.zeros((500, 741), bool)
+        x0, y0, x1, y1 = map(int, detection.box)
+        mask[y0:y1, x0:x1] = True
+        rows, columns = np.nonzero(mounted(mask))
+        return replace(detection, box=(min(columns), min(rows), max(columns) + 1, max(rows) + 1))
+
+    upright = pipeline.encode(replace(frame, camera=None))
+    expected = pipeline.relate(upright, motorcycle.detections).evidence[-1]
+    pipeline.settings = replace(PLAIN, image_rotation=degrees)
+    turned = pipeline.encode(Frame(5, "eye", mounted(frame.rgb)))
+    detections = [mounted_box(each) for each in motorcycle.detections]
+    graph = pipeline.relate(turned, detections)
+    assert np.median(np.abs(turned.depth / mounted(upright.depth) - 1)) < 0.03
+    assert [each.box for each in graph.objects] == [each.box for each in detections]
+    np.testing.assert_allclose(graph.evidence[-1].boxes, expected.boxes, atol=1e-6)
+    np.testing.assert_allclose(
+        graph.evidence[-1].scores.related, expected.scores.related, atol=0.08
+    )
+
+
+def test_sensor_depth_replaces_the_prediction_at_any_range(pipeline, frame, motorcycle):
+    graphs = []
+    for scale in (1, 0.125):
+        encoded = pipeline.encode(replace(frame, sensor_depth=motorcycle.depth * scale))
+        np.testing.assert_array_equal(encoded.depth, motorcycle.depth * scale)
+        graphs.append(pipeline.relate(encoded, motorcycle.detections))
+    room, tabletop = graphs
+    assert {each.depth_source for each in tabletop.objects} == {DepthSource.MEASURED}
+    assert room.objects[0].depth == pytest.approx(2.4, abs=0.15)
+    assert tabletop.objects[0].depth == pytest.approx(room.objects[0].depth / 8, rel=0.01)
+    orders = [graph.evidence[-1].scores.order for graph in graphs]
+    np.testing.assert_allclose(*orders, atol=0.01)
+
+
+def test_relative_depth_is_never_metres(loaded, frame, motorcycle):
+    manifest = replace(loaded.manifest, depth=replace(loaded.manifest.depth, kind="relative"))
+    pipeline = Pipeline(loaded.runner, manifest, PLAIN)
+    encoded = pipeline.encode(frame)
+    graph = pipeline.relate(encoded, motorcycle.detections)
+    assert np.isnan(encoded.depth).all()
+    assert np.isnan([each.depth for each in graph.objects]).all()
+    assert "sensor_depth" in encoded.notices["relative_depth"]
+    assert graph.relations
+
+
+def test_an_outdoor_frame_has_relations_and_no_metres(pipeline, motorcycle):
+    from skimage.data import rocket
+
+    outdoors = Frame(0, "eye", rocket())
+    assert np.isfinite(pipeline.encode(outdoors).depth).all()
+    pipeline.settings = replace(PLAIN, outdoor_check=True)
+    encoded = pipeline.encode(outdoors)
+    assert encoded.outdoor
+    assert np.isnan(encoded.depth).all()
+    assert "outdoor_check:=false" in encoded.notices["outdoor"]
+    assert pipeline.relate(encoded, motorcycle.detections).relations
+    measured = pipeline.encode(replace(outdoors, sensor_depth=np.full((4, 6), 30, np.float32)))
+    assert (measured.depth == 30).all()
+    assert "outdoor" not in measured.notices
+
+
+def test_tracking_holds_a_miss_and_starts_over_when_time_jumps_back(pipeline, frame, motorcycle):
+    pipeline.settings = TRACKED
+    encoded = pipeline.encode(frame)
+    first = pipeline.relate(at(encoded, 50 * TENTH), motorcycle.detections)
+    missed = pipeline.relate(at(encoded, 51 * TENTH), motorcycle.detections[1:])
+    assert missed.objects[-1] == replace(first.objects[0], detection_index=-1)
+    assert len(missed.relations) == len(first.relations)
+    again = pipeline.relate(at(encoded, 0), motorcycle.detections[1:])
+    assert len(again.objects) == 5
+    assert {each.id for each in again.objects}.isdisjoint(each.id for each in first.objects)
+
+
+def test_new_settings_apply_to_the_next_graph(pipeline, frame, motorcycle):
+    pipeline.settings = TRACKED
+    encoded = pipeline.encode(frame)
+    first = pipeline.relate(encoded, motorcycle.detections)
+    pipeline.settings = replace(TRACKED, predicates=("left of",), max_relations=3)
+    second = pipeline.relate(at(encoded, TENTH), motorcycle.detections)
+    assert [each.predicate for each in second.relations] == ["on the left of"] * 3
+    assert second.objects == first.objects
+    with pytest.raises(InputError, match="no predicate 'orbit'"):
+        pipeline.settings = replace(TRACKED, predicates=("orbit",))
+    assert pipeline.settings.max_relations == 3
+
+
+def test_a_scene_without_a_picture_is_scored(pipeline):
+    boxes = np.float32([[10, 10, 50, 50], [0, 40, 200, 100]])
+    scores = pipeline.score(None, ["cup", "table"], boxes, (200, 100))
+    assert scores.predicates[0, 1].sum() == pytest.approx(1, abs=1e-3)

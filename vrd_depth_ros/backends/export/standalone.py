@@ -1,0 +1,72 @@
+"""Writing a bundle that runs with no network, no PyTorch and no transformers."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from vrd_depth_ros.backends.cache import Entry
+from vrd_depth_ros.backends.errors import BackendError
+from vrd_depth_ros.backends.export.graphs import DEPTH_MODEL, FOLDER, Graphs, require
+from vrd_depth_ros.model.bundle import Bundle, write_manifest
+
+
+class DepthModel(NamedTuple):
+    """A transformers depth model to use in place of the bundle's decoder."""
+
+    name: str
+    """A hub name or a folder."""
+    kind: str | None = None
+    """`metric` or `relative`; None takes what its configuration says."""
+    size: tuple[int, int] | None = None
+    """The width and height to run it at; None takes what its image processor says."""
+
+
+def export_bundle(bundle: Bundle, out: Path, depth_model: DepthModel | None = None) -> Bundle:
+    """Write a bundle with its graphs into a new or empty folder, completely or not at all."""
+    try:
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise BackendError(f"{out} exists and is not an empty folder. Choose another --out.")
+        target = out.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
+            staged = _copy_weights(bundle, Path(scratch, "bundle"), depth_model)
+            # An exported bundle's own graphs serve again, unless its depth model changes.
+            for name, entry in _parts(Graphs(staged if depth_model else bundle)).items():
+                _copy_files(entry.folder, staged.folder / FOLDER / name)
+            staged.folder.rename(target)
+    except OSError as error:
+        raise BackendError(
+            f"Cannot write {out}: {error}. Free some space, or choose another --out."
+        ) from error
+    return Bundle(out, staged.manifest)
+
+
+def _copy_weights(bundle: Bundle, folder: Path, depth_model: DepthModel | None) -> Bundle:
+    _copy_files(bundle.folder, folder)
+    if depth_model is None:
+        if (bundle.folder / DEPTH_MODEL).is_dir():
+            _copy_files(bundle.folder / DEPTH_MODEL, folder / DEPTH_MODEL)
+        return Bundle(folder, bundle.manifest)
+    require(("torch", "transformers"), "Another depth model", "export")
+    from vrd_depth_ros.networks.external_depth import adopt_depth_model
+
+    name, kind, size = depth_model
+    return write_manifest(
+        folder, adopt_depth_model(bundle.manifest, name, folder / DEPTH_MODEL, kind, size)
+    )
+
+
+def _parts(graphs: Graphs) -> dict[str, Entry]:
+    return {
+        "networks": graphs.part("networks"),
+        "text": graphs.part("text"),
+        "image_fp16": graphs.graph("image", "fp16").entry,
+    }
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    """Copy contents only: a robot may run as another user than the one who exported."""
+    target.mkdir(parents=True)
+    for path in filter(Path.is_file, source.iterdir()):
+        shutil.copyfile(path, target / path.name)

@@ -1,0 +1,76 @@
+"""One camera image with what is known about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vrd_depth_ros.camera.calibration import same_shape
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.sensor_depth import to_metres
+from vrd_depth_ros.core.arrays import Floats, Pixels
+from vrd_depth_ros.core.errors import InputError
+
+MAX_PIXELS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """An image as the camera sent it, before any `image_rotation`."""
+
+    stamp_ns: int
+    frame_id: str
+    rgb: Pixels
+    """[height, width, 3]."""
+    camera: Camera | None = None
+    """The intrinsics of this image; None if they are unknown."""
+    sensor_depth: Floats | None = None
+    """Metres aligned with the image, at any resolution; 0, NaN and infinities are holes."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse an image with no pixels, or with more than the limit."""
+    if not 0 < width * height <= MAX_PIXELS:
+        raise InputError(
+            f"The image has {width}x{height} pixels, but must have from one pixel to "
+            f"{MAX_PIXELS // 10**6} megapixels. Use another resolution."
+        )
+
+
+def checked_frame(
+    stamp_ns: int,
+    frame_id: str,
+    rgb: ArrayLike,
+    camera: Camera | None = None,
+    sensor_depth: ArrayLike | None = None,
+) -> Frame:
+    """Return a frame with its own copies of a caller's arrays, which must fit together."""
+    pixels = np.atleast_3d(rgb)
+    if pixels.dtype != np.uint8 or np.ndim(rgb) not in (2, 3) or pixels.shape[2] not in (1, 3, 4):
+        raise InputError(
+            "The picture must be a uint8 array of [height, width, 3] in RGB order, or of "
+            f"[height, width], not {pixels.dtype} of shape {np.shape(rgb)}."
+        )
+    height, width, channels = pixels.shape
+    check_size(width, height)
+    pixels = pixels.repeat(3, axis=2) if channels == 1 else pixels[..., :3].copy()
+    if camera is not None:
+        _check_shape("camera", camera.size, (width, height))
+        camera = camera.resized(width, height)
+    metres = None if sensor_depth is None else to_metres(np.asarray(sensor_depth))
+    if metres is not None:
+        _check_shape("sensor depth", (metres.shape[1], metres.shape[0]), (width, height))
+    return Frame(stamp_ns, frame_id, pixels, camera, metres)
+
+
+def _check_shape(name: str, size: tuple[int, int], picture: tuple[int, int]) -> None:
+    if not same_shape(size, picture):
+        raise InputError(
+            f"The {name} has {size[0]}x{size[1]} pixels and the picture {picture[0]}x{picture[1]}, "
+            f"another shape. Give the {name} that goes with this picture."
+        )

@@ -1,0 +1,1 @@
+"""The scene graph, its JSON form, its words and its queries."""

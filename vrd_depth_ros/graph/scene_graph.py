@@ -1,0 +1,119 @@
+"""The scene graph of one frame. An unknown number is NaN."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.detections.detection import Box
+from vrd_depth_ros.model.runner import PairScores
+
+Vector = tuple[float, float, float]
+UNKNOWN: Vector = (math.nan, math.nan, math.nan)
+
+
+class DepthSource(IntEnum):
+    """Where metres come from."""
+
+    NONE = 0
+    PREDICTED = 1
+    MEASURED = 2
+
+
+class Order(IntEnum):
+    """Where a subject is relative to an object, seen from the camera."""
+
+    IN_FRONT = 0
+    NEUTRAL = 1
+    BEHIND = 2
+
+
+@dataclass(frozen=True, slots=True)
+class SceneObject:
+    """A detected object."""
+
+    id: str
+    """Unique within a graph and, with tracking, the same from frame to frame."""
+    label: str
+    score: float
+    detection_index: int
+    """Its place among the frame's detections; -1 while it is held through a brief miss."""
+    box: Box
+    """[x0, y0, x1, y1] in the camera image's pixels."""
+    depth: float = math.nan
+    """Metres along the optical axis to its visible surface."""
+    depth_source: DepthSource = DepthSource.NONE
+    position: Vector = UNKNOWN
+    """Metres in the optical frame: x right, y down, z forward."""
+    size: Vector = UNKNOWN
+    """The extent of its visible part along those axes."""
+    position_stddev: Vector = UNKNOWN
+    """One standard deviation of the position along those axes."""
+
+    @property
+    def name(self) -> str:
+        """Its label and id, as pictures and printed triples show it."""
+        return f"{self.label or 'object'} #{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """A triple; the indices point into the graph's objects."""
+
+    subject_index: int
+    predicate: str
+    object_index: int
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class DepthOrder:
+    """Which of two objects is nearer; `subject_index < object_index`."""
+
+    subject_index: int
+    object_index: int
+    order: Order
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Every score of one frame, of which its graph publishes only the best."""
+
+    stamp_ns: int
+    ids: tuple[str, ...]
+    boxes: Floats
+    """[N, 4] as shares of the upright image."""
+    predicates: tuple[str, ...]
+    scores: PairScores
+
+
+@dataclass(frozen=True)
+class SceneGraph:
+    """Objects, the relations between them, best first, and their order in depth."""
+
+    stamp_ns: int
+    frame_id: str
+    objects: tuple[SceneObject, ...] = ()
+    relations: tuple[Relation, ...] = ()
+    depth_order: tuple[DepthOrder, ...] = ()
+    skipped: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """Detections that were left out, by key of `SKIP_REASONS`; not stored."""
+    evidence: tuple[Evidence, ...] = field(default=(), compare=False, repr=False)
+    """The scores of this frame and a few before it, which queries read; not stored."""
+
+    def triples(self) -> list[tuple[SceneObject, str, SceneObject, float]]:
+        """Return each relation as subject, predicate, object and score."""
+        objects = self.objects
+        return [
+            (objects[each.subject_index], each.predicate, objects[each.object_index], each.score)
+            for each in self.relations
+        ]
+
+    def sentences(self) -> list[str]:
+        """Return each relation as a line of text."""
+        return [
+            f"{subject.name} {predicate} {target.name} ({score:.2f})"
+            for subject, predicate, target, score in self.triples()
+        ]

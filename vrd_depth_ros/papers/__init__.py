@@ -1,0 +1,1 @@
+"""The training and the studies of the two papers."""

@@ -1,0 +1,1 @@
+"""One frame to an observation, with no memory of earlier frames."""

@@ -1,0 +1,82 @@
+"""A frame after the image network. Whatever is large is made only when it is asked for."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from vrd_depth_ros.camera.frame import Frame
+from vrd_depth_ros.camera.sensor_depth import fit_prediction, is_distance, resize_measured
+from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.graph.scene_graph import DepthSource
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedFrame:
+    """A frame's depth, and the slot that holds its features. It outlives the slot."""
+
+    frame: Frame
+    slot: int
+    rotation: int
+    prediction: Floats
+    """The network's small depth map, lying as the camera's image does."""
+    is_metric: bool
+    """Whether the prediction may be taken for metres."""
+    outdoor: bool = False
+    """Whether the frame is plainly outside the depth model's domain."""
+    fill_holes: bool = False
+    notices: dict[str, str] = field(default_factory=dict)
+    """What the user should know about this depth, with the remedy, by a stable key."""
+
+    @property
+    def depth_source(self) -> DepthSource:
+        """Where `depth` comes from."""
+        if self.frame.sensor_depth is not None:
+            return DepthSource.MEASURED
+        return DepthSource.PREDICTED if self.is_metric else DepthSource.NONE
+
+    @property
+    def depth(self) -> Floats:
+        """Metres at the image's size, NaN where unknown. Not kept, as many frames wait at once."""
+        return self.write_depth(np.empty(self.frame.size[::-1], np.float32))
+
+    def write_depth(self, out: Floats) -> Floats:
+        """Write `depth` into a contiguous array, which stands for the whole image at any size."""
+        size = (out.shape[1], out.shape[0])
+        if self.predicted_metres is None:
+            out.fill(math.nan)
+        else:
+            cv2.resize(self.predicted_metres, size, dst=out)
+        if self.frame.sensor_depth is not None:
+            measured = resize_measured(self.frame.sensor_depth, size)
+            cv2.copyTo(measured, is_distance(measured).view(np.uint8), out)
+        return out
+
+    @property
+    def predicted_metres(self) -> Floats | None:
+        """The small map that serves wherever nothing is measured; None if none does."""
+        if not self.is_metric:
+            return None
+        if self.frame.sensor_depth is None:
+            return self.prediction
+        return self._fitted if self.fill_holes else None
+
+    @property
+    def measured_cue(self) -> Floats | None:
+        """Sensor depth as the relation network takes it: small, and without holes."""
+        if self._measured is None or self._fitted is None:
+            return None
+        return np.where(is_distance(self._measured), self._measured, self._fitted)
+
+    @cached_property
+    def _measured(self) -> Floats | None:
+        if self.frame.sensor_depth is None:
+            return None
+        height, width = self.prediction.shape
+        return resize_measured(self.frame.sensor_depth, (width, height))
+
+    @cached_property
+    def _fitted(self) -> Floats | None:
+        return None if self._measured is None else fit_prediction(self.prediction, self._measured)

@@ -1,0 +1,87 @@
+"""From detections and a frame's depth to objects in the optical frame."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.graph.scene_graph import UNKNOWN, DepthSource, SceneObject, Vector
+from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.object_depth import object_depths
+
+_SOURCES = tuple(DepthSource)
+# Standard deviations: of depth as a share of it, by source; of the choice of an object's pixels as
+# a share of their spread; and of a box's centre as a share of its size.
+_DEPTH_ERROR = np.array([math.nan, 0.14, 0.015], np.float32)
+_CHOICE_ERROR = 0.5
+_CENTRE_ERROR = 0.05
+_THINNEST = 0.01
+
+# A box's centre, then the middles of its left, right, top and bottom sides, from its corners.
+_X_OF_POINTS = np.array([[0.5, 1, 0, 0.5, 0.5], [0.5, 0, 1, 0.5, 0.5]], np.float32)
+_Y_OF_POINTS = np.array([[0.5, 0.5, 0.5, 1, 0], [0.5, 0.5, 0.5, 0, 1]], np.float32)
+
+
+def locate(
+    encoded: EncodedFrame, detections: Sequence[Detection], ids: Sequence[str], boxes: Floats
+) -> tuple[SceneObject, ...]:
+    """Return the detections as objects; `boxes` are theirs as shares of the camera's image."""
+    if not detections:
+        return ()
+    (depth, extent, spread), sources = _measure(encoded, boxes)
+    vectors: list[list[Vector]] = [[UNKNOWN] * len(boxes)] * 3
+    if encoded.frame.camera is not None:
+        stddev = np.hypot(_DEPTH_ERROR[sources] * depth, _CHOICE_ERROR * spread)
+        table = _project(encoded.frame.camera, boxes, depth, extent, stddev)
+        vectors = [
+            [(x, y, z) if z == z else UNKNOWN for x, y, z in part] for part in table.tolist()
+        ]
+    return tuple(
+        SceneObject(name, each.label, each.score, each.index, each.box, z, _SOURCES[source], *rest)
+        for name, each, z, source, *rest in zip(
+            ids, detections, _plain(depth), sources.tolist(), *vectors, strict=True
+        )
+    )
+
+
+def _plain(values: Floats) -> list[float]:
+    # One NaN object keeps equal graphs equal.
+    return [math.nan if math.isnan(value) else value for value in values.tolist()]
+
+
+def _measure(encoded: EncodedFrame, boxes: Floats) -> tuple[Floats, np.ndarray]:
+    """Return [3, N] depth, extent and spread, measured where they can be, and their sources."""
+    table = np.full((3, len(boxes)), math.nan, np.float32)
+    sources = np.zeros(len(boxes), np.intp)
+    for source, depth_map in (
+        (DepthSource.MEASURED, encoded.frame.sensor_depth),
+        (DepthSource.PREDICTED, encoded.predicted_metres),
+    ):
+        if depth_map is not None and not sources.all():
+            found = object_depths(depth_map, boxes)
+            new = (sources == DepthSource.NONE) & np.isfinite(found.depth)
+            np.copyto(table, (found.depth, found.extent, found.spread), where=new)
+            sources[new] = source
+    return table, sources
+
+
+def _project(
+    camera: Camera, boxes: Floats, depth: Floats, extent: Floats, stddev: Floats
+) -> Floats:
+    """Return [3, N, 3]: positions, sizes, and the positions' standard deviations."""
+    # A box's corners lie between pixels, and a camera's coordinates at pixels' centres.
+    columns = boxes[:, 0::2] @ _X_OF_POINTS * camera.width - 0.5
+    rows = boxes[:, 1::2] @ _Y_OF_POINTS * camera.height - 0.5
+    rays = camera.rays(np.stack([columns, rows], axis=-1).reshape(-1, 2))[:, :2].reshape(-1, 5, 2)
+    table = np.empty((3, len(boxes), 3), np.float32)
+    position, size, error = table
+    position[:, :2], position[:, 2] = rays[:, 0] * depth[:, None], depth
+    size[:, 0] = np.abs(rays[:, 2, 0] - rays[:, 1, 0]) * depth
+    size[:, 1] = np.abs(rays[:, 4, 1] - rays[:, 3, 1]) * depth
+    size[:, 2] = np.maximum(extent, _THINNEST)
+    error[:, :2] = np.hypot(rays[:, 0] * stddev[:, None], _CENTRE_ERROR * size[:, :2])
+    error[:, 2] = stddev
+    return table

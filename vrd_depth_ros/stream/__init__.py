@@ -1,0 +1,1 @@
+"""Input messages to results: pairing by stamp, scheduling and health."""

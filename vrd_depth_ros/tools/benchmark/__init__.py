@@ -1,0 +1,1 @@
+"""Speed, memory and parity of the backends on this machine."""

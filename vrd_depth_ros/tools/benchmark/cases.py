@@ -1,0 +1,71 @@
+"""The frames that are timed, and what timing one of them gives."""
+
+from dataclasses import dataclass, field
+from itertools import cycle
+from typing import Any
+
+import cv2
+import numpy as np
+
+from vrd_depth_ros.backends.reference import made_up_objects
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.core.arrays import Pixels
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.detections.labels import VOCABULARIES
+from vrd_depth_ros.messages.sensor_outputs import (
+    Make,
+    camera_info_message,
+    detections_message,
+    header_message,
+    image_message,
+)
+
+SIZES = {"vga": (640, 480), "1080p": (1920, 1080), "4k": (3840, 2160)}
+OBJECTS = (0, 5, 20, 100, 256)
+FRAME_NS = 33_333_333
+CONSUMED = ("depth/image", "scene_graph")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A picture size and a number of objects."""
+
+    size: str
+    objects: int
+
+    def rgb(self, photograph: Pixels) -> Pixels:
+        """Return the photograph at this size."""
+        return np.asarray(cv2.resize(photograph, SIZES[self.size]))
+
+    def camera(self) -> Camera:
+        """Return a camera, so that objects get their 3D positions."""
+        width, height = SIZES[self.size]
+        return Camera.pinhole(width, height, fx=0.8 * width)
+
+    def detections(self) -> list[Detection]:
+        """Return seeded boxes with COCO's names."""
+        boxes = made_up_objects(self.objects)["boxes"] * (SIZES[self.size] * 2)
+        named = zip(boxes.tolist(), cycle(VOCABULARIES["coco80"].values()))
+        return [Detection(name, 0.9, tuple(box), index=i) for i, (box, name) in enumerate(named)]
+
+    def messages(self, make: Make, rgb: Pixels, stamp_ns: int) -> dict[str, Any]:
+        """Return one frame's input messages, by topic, in the order of their arrival."""
+        header = header_message(make, stamp_ns, "camera")
+        return {
+            "camera_info": camera_info_message(make, header, self.camera()),
+            "image": image_message(make, header, rgb),
+            "detections": detections_message(make, header, self.detections()),
+        }
+
+
+HEADLINE = Case("vga", 20)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One case through one interface."""
+
+    frames_ms: list[float]
+    peak_mb: float
+    """The serving process's peak so far; cases run from small to large."""
+    stages_ms: dict[str, list[float]] = field(default_factory=dict)

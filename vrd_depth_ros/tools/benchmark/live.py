@@ -1,0 +1,130 @@
+"""Times the live node from outside: from messages sent to messages received."""
+
+import queue
+import struct
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.core.arrays import Pixels
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.messages.sensor_outputs import (
+    camera_info_message,
+    detections_message,
+    header_message,
+    image_message,
+)
+from vrd_depth_ros.nodes.ros_types import make_message
+from vrd_depth_ros.stream.health import SECOND
+from vrd_depth_ros.tools.loopback import loopback_domain
+from vrd_depth_ros.tools.probe import NodeProcess, Probe, ProbeError
+
+OUTPUTS = ("depth/image", "scene_graph")
+_WARM_UP_FRAMES = 3
+_ANSWER_SECONDS = 3.0
+_ATTEMPTS = 10
+
+
+@dataclass(frozen=True)
+class LiveTimes:
+    """What one case measured."""
+
+    latencies_ms: list[float]
+    """From sending a frame's image and detections to having both its depth and its graph."""
+    peak_rss_mb: float
+    """The node's peak since it started."""
+
+
+class Scene:
+    """The messages of one picture, built once and stamped anew for each frame."""
+
+    def __init__(self, rgb: Pixels, detections: Sequence[Detection]) -> None:
+        height, width = rgb.shape[:2]
+        header = header_message(make_message, 0, "camera")
+        camera = Camera.pinhole(width, height, fx=0.8 * width)
+        self.messages = {
+            "camera_info": camera_info_message(make_message, header, camera),
+            "image": image_message(make_message, header, rgb),
+            "detections": detections_message(make_message, header, detections),
+        }
+        self._stamp = header.stamp
+
+    def stamped(self, topic: str, stamp_ns: int) -> Any:
+        """Return a topic's message with this stamp, valid until the next call."""
+        self._stamp.sec, self._stamp.nanosec = divmod(stamp_ns, SECOND)
+        return self.messages[topic]
+
+
+def input_publishers(probe: Probe, image_qos: Any = 5, wait: bool = True) -> dict[str, Any]:
+    """Advertise a camera's and a detector's topics."""
+    return {
+        topic: probe.publisher(topic, type_name, qos, wait)
+        for topic, type_name, qos in (
+            ("camera_info", "sensor_msgs/msg/CameraInfo", 5),
+            ("image", "sensor_msgs/msg/Image", image_qos),
+            ("detections", "vision_msgs/msg/Detection2DArray", 10),
+        )
+    }
+
+
+def stamp_of(serialised: bytes) -> int:
+    """Return the header's stamp without the cost of decoding the rest of the message."""
+    sec, nanosec = struct.unpack_from("<iI", serialised, 4)
+    return int(sec * SECOND + nanosec)
+
+
+class LiveNode:
+    """A running node whose depth and graphs are consumed."""
+
+    def __init__(self, process: NodeProcess, probe: Probe) -> None:
+        self.process = process
+        self.probe = probe
+        self.arrivals: queue.SimpleQueue[tuple[str, int, float]] = queue.SimpleQueue()
+        """Output, stamp and `perf_counter` time of each message received."""
+        for output in OUTPUTS:
+            self._listen(output)
+
+    def measure(self, rgb: Pixels, detections: Sequence[Detection], frames: int) -> LiveTimes:
+        """Send frames one at a time, after a few to warm up."""
+        scene = Scene(rgb, detections)
+        publishers = input_publishers(self.probe)
+        times = [self._round_trip(scene, publishers) for _ in range(_WARM_UP_FRAMES + frames)]
+        for publisher in publishers.values():
+            self.probe.node.destroy_publisher(publisher)
+        return LiveTimes(times[_WARM_UP_FRAMES:], self.process.memory_mb(peak=True))
+
+    def _listen(self, output: str) -> None:
+        def note(serialised: bytes) -> None:
+            self.arrivals.put((output, stamp_of(serialised), time.perf_counter()))
+
+        self.probe.listen(output, note, raw=True)
+
+    def _round_trip(self, scene: Scene, publishers: dict[str, Any]) -> float:
+        # A frame sent before discovery is complete gets no answer; its wait counts all the same.
+        start = end = time.perf_counter()
+        for _ in range(_ATTEMPTS):
+            stamp = time.time_ns()
+            for topic, publisher in publishers.items():
+                publisher.publish(scene.stamped(topic, stamp))
+            awaited = {(output, stamp) for output in OUTPUTS}
+            try:
+                while awaited:
+                    output, answered, end = self.arrivals.get(timeout=_ANSWER_SECONDS)
+                    awaited.discard((output, answered))
+            except queue.Empty:
+                continue
+            return (end - start) * 1e3
+        raise ProbeError(f"The node does not answer. Its log:\n{self.process.log}")
+
+
+@contextmanager
+def live_node(parameters: Iterable[str] = ()) -> Iterator[LiveNode]:
+    """Start the node with these `NAME:=VALUE` parameters, in its own domain on loopback."""
+    with ExitStack() as stack:
+        stack.enter_context(loopback_domain())
+        process = stack.enter_context(NodeProcess(parameters))
+        process.wait_until_active()
+        yield LiveNode(process, stack.enter_context(Probe()))

@@ -1,0 +1,166 @@
+"""A long run of 1080p at 30 Hz with faults mixed in: `python -m vrd_depth_ros.nodes.soak`."""
+
+import random
+import time
+from collections import Counter, deque
+from contextlib import ExitStack
+from typing import Annotated, Any
+
+import cv2
+import numpy as np
+import typer
+from rclpy.qos import qos_profile_sensor_data
+from skimage.data import stereo_motorcycle
+from tqdm import tqdm
+
+from vrd_depth_ros.cli.options import Params
+from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.nodes.ros_types import make_message
+from vrd_depth_ros.stream.health import SECOND
+from vrd_depth_ros.tools.benchmark.live import OUTPUTS, LiveNode, Scene, input_publishers, live_node
+from vrd_depth_ros.tools.probe import Probe
+
+RATE = 30
+SIZE = (1920, 1080)
+FAULTS = ("broken frames", "detector stall", "publisher restart", "time jump")
+FAULT_FRAMES = 5 * RATE
+# The detector answers one frame in six, 300 ms late.
+DETECTOR_STRIDE, DETECTOR_LAG = 6, 9
+MEMORY_GROWTH, LATENCY_FRAMES = 0.05, 3
+
+
+class FaultyRobot:
+    """A camera and a detector that go wrong every five seconds."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.sent: dict[tuple[str, int], float] = {}
+        """When the input behind each (output, stamp) was sent."""
+        self.faults: Counter[str] = Counter()
+        self._scene = scene
+        self._random = random.Random(0)
+        self._stamp = 10**6 * SECOND
+        self._due: deque[tuple[int, int]] = deque()
+        self._broken_until = self._stalled_until = 0
+        self._running = ExitStack()
+        self._restart()
+
+    def close(self) -> None:
+        """Leave the ROS graph."""
+        self._running.close()
+
+    def tick(self, frame: int) -> None:
+        """Send one frame, and the detections that are due."""
+        if frame and frame % FAULT_FRAMES == 0:
+            self._start_fault(FAULTS[self.faults.total() % len(FAULTS)], frame)
+        self._stamp += SECOND // RATE
+        self._send("camera_info", self._stamp)
+        if frame < self._broken_until and frame % 2:
+            self._publishers["image"].publish(self._broken_image())
+        else:
+            self.sent["depth/image", self._stamp] = self._send("image", self._stamp)
+            if frame % DETECTOR_STRIDE == 0 and frame >= self._stalled_until:
+                self._due.append((frame + DETECTOR_LAG, self._stamp))
+        while self._due and self._due[0][0] <= frame:
+            stamp = self._due.popleft()[1]
+            self.sent["scene_graph", stamp] = self._send("detections", stamp)
+
+    def _send(self, topic: str, stamp: int) -> float:
+        start = time.perf_counter()
+        self._publishers[topic].publish(self._scene.stamped(topic, stamp))
+        return start
+
+    def _start_fault(self, fault: str, frame: int) -> None:
+        self.faults[fault] += 1
+        if fault == "broken frames":
+            self._broken_until = frame + RATE
+        elif fault == "detector stall":
+            self._stalled_until = frame + 3 * RATE
+        elif fault == "publisher restart":
+            self._restart()
+        else:
+            direction = (-1) ** self.faults[fault]
+            self._stamp += direction * self._random.randrange(10 * SECOND, 100 * SECOND)
+            self._due.clear()
+
+    def _restart(self) -> None:
+        self._running.close()
+        self._due.clear()
+        best_effort = self.faults["publisher restart"] % 2
+        probe = self._running.enter_context(Probe())
+        self._publishers = input_publishers(probe, qos_profile_sensor_data if best_effort else 5)
+
+    def _broken_image(self) -> Any:
+        sound = {"width": 64, "height": 48, "step": 192, "encoding": "rgb8"}
+        harm: Any = self._random.choice(
+            [{"step": 100}, {"height": 480}, {"width": 0}, {"encoding": "?"}]
+        )
+        header = self._scene.stamped("image", self._stamp).header
+        data = np.zeros(48 * 192, np.uint8)
+        return make_message("sensor_msgs/msg/Image", header=header, data=data, **{**sound, **harm})
+
+
+def _run(node: LiveNode, robot: FaultyRobot, frames: int) -> list[float]:
+    """Play the frames in real time, and return the node's memory once a second."""
+    memory, due = [], time.perf_counter()
+    for frame in tqdm(range(frames), unit="frame", disable=None):
+        time.sleep(max(0.0, due - time.perf_counter()))
+        robot.tick(frame)
+        # A camera that was held up does not catch up in a burst.
+        due = max(due + 1 / RATE, time.perf_counter())
+        if frame % RATE == 0:
+            if node.process.process.poll() is not None:
+                raise SystemExit(f"FAIL the node exited. Its log:\n{node.process.log}")
+            memory.append(node.process.memory_mb())
+    time.sleep(1)
+    return memory
+
+
+def _latency_checks(node: LiveNode, robot: FaultyRobot, frame_ms: float) -> dict[str, bool]:
+    latencies: dict[str, list[float]] = {output: [] for output in OUTPUTS}
+    while not node.arrivals.empty():
+        output, stamp, at = node.arrivals.get()
+        if (output, stamp) in robot.sent:
+            latencies[output].append((at - robot.sent[output, stamp]) * 1e3)
+    inputs = Counter(output for output, _ in robot.sent)
+    checks = {}
+    for output, samples in latencies.items():
+        p50, p99 = np.percentile(samples or [np.nan], (50, 99))
+        text = (
+            f"{output}: {len(samples)} for {inputs[output]} inputs; latency p50 {p50:.0f} ms, "
+            f"p99 {p99:.0f} ms, {p99 / frame_ms:.1f} frame times of {frame_ms:.0f} ms"
+        )
+        checks[text] = bool(p99 < LATENCY_FRAMES * frame_ms)
+    return checks
+
+
+def soak(minutes: Annotated[float, typer.Option(min=0.1)] = 10.0, params: Params = None) -> None:
+    """Check that the node keeps serving, with flat memory and bounded latency."""
+    rgb = np.asarray(cv2.resize(stereo_motorcycle()[0], SIZE))
+    corners = [(90.0 + 330 * (index % 5), 60.0 + 230 * (index // 5)) for index in range(20)]
+    detections = [Detection("box", 0.9, (x, y, x + 400, y + 280)) for x, y in corners]
+    with live_node(params or ()) as node:
+        frame_ms = float(np.median(node.measure(rgb, detections, 30).latencies_ms))
+        robot = FaultyRobot(Scene(rgb, detections))
+        try:
+            memory = _run(node, robot, round(minutes * 60 * RATE))
+        finally:
+            robot.close()
+        checks = _latency_checks(node, robot, frame_ms)
+        # Medians of ten seconds: the images held for the detector come and go with each fault.
+        settled = min(60, len(memory) // 2)
+        early, late = np.median(memory[settled : settled + 10]), np.median(memory[-10:])
+        growth = f"memory: {early:.0f} MB after {settled} s, {late:.0f} MB at the end"
+        checks[f"{growth}, {max(memory):.0f} MB at most"] = bool(
+            late <= early * (1 + MEMORY_GROWTH)
+        )
+        final_ms = np.median(node.measure(rgb, detections, 30).latencies_ms)
+        clean = node.process.stop() == 0 and "Traceback" not in node.process.log
+        checks[f"still serving at {final_ms:.0f} ms a frame; Ctrl-C exits cleanly"] = clean
+    typer.echo("Faults: " + ", ".join(f"{name} x{count}" for name, count in robot.faults.items()))
+    for text, passed in checks.items():
+        typer.echo(f"{'ok  ' if passed else 'FAIL'} {text}")
+    raise typer.Exit(0 if all(checks.values()) else 1)
+
+
+if __name__ == "__main__":
+    typer.run(soak)

@@ -1,0 +1,1 @@
+"""Observations to scene graphs that are steady over time."""
