@@ -16,7 +16,7 @@ demo-picture: setup
 	cp out/readme/003-motorcycle.jpg docs/demo.jpg
 
 lint: setup
-	$(RUN) ruff check . && ruff format --check . && mypy
+	$(RUN) ruff check . && ruff format --check . && mypy && lint-imports
 
 # A sourced ROS brings pytest plugins that fail under a current pytest.
 test: lint

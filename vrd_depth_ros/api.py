@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -30,10 +30,12 @@ from vrd_depth_ros.graph.scene_graph import (
     SceneObject,
 )
 from vrd_depth_ros.model.bundle import open_bundle
+from vrd_depth_ros.model.runner import SLOTS
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
-from vrd_depth_ros.perception.pipeline import SLOTS, Pipeline
+from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.settings.parameter import Value
+from vrd_depth_ros.tracking.tracker import Tracker
 
 __all__ = [
     "Camera",
@@ -121,10 +123,10 @@ class Model:
         **parameters: Value | list[str],
     ) -> None:
         named = {"model": model} if model else {}
-        self._settings = (settings or Settings()).updated(parameters | named)
-        self._untracked = replace(self._settings, tracking=False)
-        self._vocabulary = load_vocabulary(self._settings.labels)
-        self._pipeline = open_pipeline(self._settings, slots=1)
+        settings = (settings or Settings()).updated(parameters | named)
+        self._vocabulary = load_vocabulary(settings.labels)
+        self._pipeline = open_pipeline(settings, slots=1)
+        self._tracker = Tracker()
         self._closed = False
 
     @property
@@ -157,16 +159,18 @@ class Model:
         frame = checked_frame(int(stamp_ns or 0), frame_id, rgb, camera, sensor_depth)
         notices: dict[str, str] = {}
         named = [self._named(detection, notices) for detection in detections]
-        self._pipeline.settings = self._untracked if stamp_ns is None else self._settings
-        encoded = self._pipeline.encode(frame)
-        graph = self._pipeline.relate(encoded, named)
+        encoded, settings = self._pipeline.encode(frame), self._pipeline.settings
+        observation = self._pipeline.observe(encoded, named)
+        graph = observation.graph
+        if stamp_ns is not None:
+            graph = self._tracker.update(observation, settings)
         for reason, count in graph.skipped.items():
             notices[reason] = f"Left out {count} of the detections: {SKIP_REASONS[reason]}."
-        return Result(graph, encoded.notices | notices, encoded, self._settings)
+        return Result(graph, encoded.notices | notices, encoded, settings)
 
     def reset(self) -> None:
         """Forget the tracked objects, before another video."""
-        self._pipeline.reset()
+        self._tracker.reset()
 
     def close(self) -> None:
         """Free the runtime's memory. Results stay usable."""

@@ -2,7 +2,6 @@
 
 import dataclasses
 from contextlib import closing
-from functools import partial
 
 import numpy as np
 import pytest
@@ -59,15 +58,6 @@ def test_the_runtime_meets_few_different_shapes(exact, monkeypatch):
         scores = exact.relate(None, None, **made_up_objects(count), aspect=1.0)
         assert scores.order.shape == (count, count, 3)
     assert shapes == {(20, 4), (32, 4), (40, 4), (50, 4)}
-
-
-def test_work_done_meanwhile_changes_no_score_even_if_it_fails(exact):
-    relate, done = partial(exact.relate, None, None, **made_up_objects(7), aspect=1.0), []
-    alone = relate().predicates
-    with pytest.raises(ZeroDivisionError):
-        relate(meanwhile=lambda: 1 / 0)
-    np.testing.assert_array_equal(relate(meanwhile=lambda: done.append(1)).predicates, alone)
-    assert done == [1]
 
 
 @pytest.mark.parametrize("count", [20, 32, 40])

@@ -107,7 +107,7 @@ def test_detected_boxes_are_matched_with_the_truth(pipeline, echoed):
 
 def test_order_is_scored_as_published(pipeline, scene):
     frame = frame_of(scene)
-    graph = pipeline.relate(pipeline.encode(frame), detections_of(scene, frame.size))
+    graph = pipeline.observe(pipeline.encode(frame), detections_of(scene, frame.size)).graph
     truth = {(first, second): order for first, second, order in scene.order}
     hits = [truth[row.subject_index, row.object_index] == row.order for row in graph.depth_order]
     figures = measure_order(pipeline, [scene]).figures

@@ -6,8 +6,7 @@ import pytest
 from support.graphs import PREDICATES, pair_scores
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.graph.ranking import rank_depth_order, rank_relations
-from vrd_depth_ros.graph.scene_graph import Order
-from vrd_depth_ros.model.runner import PairScores
+from vrd_depth_ros.graph.scene_graph import Order, PairScores
 from vrd_depth_ros.settings import Settings
 
 

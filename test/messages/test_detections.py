@@ -30,7 +30,7 @@ def tracks(reader, *rows):
 
 
 def test_names_work_in_any_spelling(health):
-    found = labels(DetectionReader("", health), "Dining_Table", " CUP ", "7up", "Tür")
+    found = labels(DetectionReader("", health.warn), "Dining_Table", " CUP ", "7up", "Tür")
     assert found == ["dining table", "cup", "7up", "tür"]
     assert not health.history()
 
@@ -44,30 +44,30 @@ def test_names_work_in_any_spelling(health):
     ],
 )
 def test_indices_resolve_through_the_parameter(health, vocabulary, expected):
-    reader = DetectionReader(vocabulary, health)
+    reader = DetectionReader(vocabulary, health.warn)
     reader.set_label_info(inputs.label_info({1: "overruled"}))
     assert labels(reader, "1", "15.0", " 16", "Cup") == [*expected, "cup"]
 
 
 def test_an_index_is_unknown_until_label_info_names_it(health):
-    reader = DetectionReader("", health)
+    reader = DetectionReader("", health.warn)
     for _ in range(3):
         assert labels(reader, "0", "41") == ["", ""]
     (warning,) = health.take_log()
     assert "labels" in warning.message and "LabelInfo" in warning.message
     reader.set_label_info(inputs.label_info({0: "Robot_Arm", 41: "mug"}))
     assert labels(reader, "0", "41") == ["robot arm", "mug"]
-    assert not health.report().problems
+    assert [each.count for each in health.history()] == [6]
 
 
 def test_an_index_outside_the_vocabulary_is_unknown(health):
-    assert labels(DetectionReader("coco80", health), "85") == [""]
+    assert labels(DetectionReader("coco80", health.warn), "85") == [""]
     assert "85, which labels:=coco80 does not name" in health.take_log()[0].message
 
 
 def test_the_best_hypothesis_wins_and_none_means_unknown(health):
     several = detection({"bowl": math.nan, "vase": 0.2, "cup": 0.7, "jar": 0.1}, BOX)
-    best, none = read(DetectionReader("", health), several, detection({}, BOX))
+    best, none = read(DetectionReader("", health.warn), several, detection({}, BOX))
     assert best == Detection("cup", 0.7, BOX, "", 0)
     assert (none.label, none.index, math.isnan(none.score)) == ("", 1, True)
 
@@ -82,27 +82,27 @@ def test_the_best_hypothesis_wins_and_none_means_unknown(health):
     ],
 )
 def test_an_id_that_repeats_the_class_is_no_track_id(health, messages):
-    reader = DetectionReader("", health)
+    reader = DetectionReader("", health.warn)
     for rows in messages:
         assert tracks(reader, *rows) == [""] * len(rows)
 
 
 def test_a_trackers_ids_are_kept_even_where_one_equals_the_class(health):
-    reader = DetectionReader("coco80", health)
+    reader = DetectionReader("coco80", health.warn)
     assert tracks(reader, ("0", "0"), ("41", "7"), ("41", "")) == ["0", "7", ""]
     assert tracks(reader, ("0", "0")) == ["0"]
 
 
 def test_yolo_msgs_come_with_their_track_ids(health):
     message = inputs.yolo_detections([(0, "Person", "0", BOX), (41, "", "", (1, 2, 3, 4))])
-    assert DetectionReader("coco80", health).read(message, (640, 480), Settings()) == [
+    assert DetectionReader("coco80", health.warn).read(message, (640, 480), Settings()) == [
         Detection("person", 0.8, BOX, "0", 0),
         Detection("cup", 0.8, (1, 2, 3, 4), "", 1),
     ]
 
 
 def test_shares_raise_a_warning_until_the_parameter_maps_them(health):
-    reader, shares = DetectionReader("", health), detection("cup", (0.25, 0.5, 0.5, 1))
+    reader, shares = DetectionReader("", health.warn), detection("cup", (0.25, 0.5, 0.5, 1))
     assert read(reader, shares, normalized_boxes=True)[0].box == (160, 240, 320, 480)
     assert not health.history()
     read(reader, shares)

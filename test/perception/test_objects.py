@@ -6,7 +6,7 @@ import pytest
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.point_cloud import point_cloud
-from vrd_depth_ros.camera.rotation import as_shares
+from vrd_depth_ros.camera.rotation import normalise_boxes
 from vrd_depth_ros.detections.detection import Detection, box_array
 from vrd_depth_ros.graph.scene_graph import DepthSource
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
@@ -24,13 +24,13 @@ def wall(distance=4.0):
 def encode(predicted, sensor=None, camera=CAMERA, is_metric=True, fill_holes=False):
     frame = Frame(0, "camera", np.full((480, 640, 3), (10, 20, 30), np.uint8), camera, sensor)
     small = np.ascontiguousarray(predicted[2::4, 2::4])
-    return EncodedFrame(frame, 0, 0, small, is_metric, fill_holes=fill_holes)
+    return EncodedFrame(frame, 0, 0, small, is_metric, frame.rgb[..., 0], fill_holes=fill_holes)
 
 
 def objects(encoded, *boxes):
     detections = [Detection("thing", 1.0, box) for box in boxes]
     return locate(
-        encoded, detections, "abc"[: len(boxes)], as_shares(box_array(detections), (640, 480))
+        encoded, detections, "abc"[: len(boxes)], normalise_boxes(box_array(detections), (640, 480))
     )
 
 

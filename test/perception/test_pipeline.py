@@ -16,8 +16,6 @@ from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
 
 PLAIN = Settings(min_relation_score=0.0, tracking=False, outdoor_check=False)
-TRACKED = replace(PLAIN, tracking=True)
-TENTH = 100_000_000
 
 
 @pytest.fixture(scope="module")
@@ -37,13 +35,9 @@ def frame(motorcycle):
     return Frame(5, "eye", motorcycle.rgb, camera)
 
 
-def at(encoded, stamp_ns):
-    return replace(encoded, frame=replace(encoded.frame, stamp_ns=stamp_ns))
-
-
 def test_a_frame_gives_depth_at_its_own_size_and_a_whole_graph(pipeline, frame, motorcycle):
     encoded = pipeline.encode(frame)
-    graph = pipeline.relate(encoded, motorcycle.detections)
+    graph = pipeline.observe(encoded, motorcycle.detections).graph
     assert (graph.stamp_ns, graph.frame_id, encoded.notices) == (5, "eye", {})
     assert [each.box for each in graph.objects] == [each.box for each in motorcycle.detections]
     assert (len(graph.relations), len(graph.depth_order)) == (30, 15)
@@ -55,20 +49,31 @@ def test_a_frame_gives_depth_at_its_own_size_and_a_whole_graph(pipeline, frame, 
 
 
 @pytest.mark.parametrize("count", [0, 1])
-@pytest.mark.parametrize("settings", [PLAIN, TRACKED])
-def test_too_few_objects_give_no_relations(pipeline, frame, motorcycle, settings, count):
-    pipeline.settings = settings
-    encoded = pipeline.encode(frame)
-    pipeline.relate(encoded, motorcycle.detections)
-    graph = pipeline.relate(at(encoded, TENTH), motorcycle.detections[:count])
+def test_too_few_objects_give_no_relations(pipeline, frame, motorcycle, count):
+    graph = pipeline.observe(pipeline.encode(frame), motorcycle.detections[:count]).graph
     assert (len(graph.objects), graph.relations, graph.depth_order) == (count, (), ())
+
+
+def test_observing_has_no_memory(pipeline, frame, motorcycle):
+    pipeline.settings = replace(PLAIN, tracking=True)
+    encoded = pipeline.encode(frame)
+    alone = pipeline.observe(encoded, motorcycle.detections[1:]).graph
+    pipeline.observe(encoded, motorcycle.detections)
+    again = pipeline.observe(encoded, motorcycle.detections[1:]).graph
+    assert again == alone
+
+
+def test_settings_that_the_model_cannot_serve_are_refused(pipeline):
+    with pytest.raises(InputError, match="no predicate 'orbit'"):
+        pipeline.settings = replace(PLAIN, predicates=("orbit",))
+    assert pipeline.settings == PLAIN
 
 
 def test_a_slot_keeps_its_frame_while_another_is_encoded(pipeline, frame, motorcycle):
     encoded = pipeline.encode(frame, 0)
-    before = pipeline.relate(encoded, motorcycle.detections)
+    before = pipeline.observe(encoded, motorcycle.detections).graph
     pipeline.encode(replace(frame, rgb=frame.rgb[::-1]), 1)
-    assert pipeline.relate(encoded, motorcycle.detections) == before
+    assert pipeline.observe(encoded, motorcycle.detections).graph == before
 
 
 def test_metres_follow_the_lens(pipeline, frame):
@@ -98,11 +103,11 @@ def test_a_turned_camera_gives_the_upright_graph_in_its_own_pixels(
         return replace(detection, box=(min(columns), min(rows), max(columns) + 1, max(rows) + 1))
 
     upright = pipeline.encode(replace(frame, camera=None))
-    expected = pipeline.relate(upright, motorcycle.detections).evidence[-1]
+    expected = pipeline.observe(upright, motorcycle.detections).graph.evidence[-1]
     pipeline.settings = replace(PLAIN, image_rotation=degrees)
     turned = pipeline.encode(Frame(5, "eye", mounted(frame.rgb)))
     detections = [mounted_box(each) for each in motorcycle.detections]
-    graph = pipeline.relate(turned, detections)
+    graph = pipeline.observe(turned, detections).graph
     assert np.median(np.abs(turned.depth / mounted(upright.depth) - 1)) < 0.03
     assert [each.box for each in graph.objects] == [each.box for each in detections]
     np.testing.assert_allclose(graph.evidence[-1].boxes, expected.boxes, atol=1e-6)
@@ -116,7 +121,7 @@ def test_sensor_depth_replaces_the_prediction_at_any_range(pipeline, frame, moto
     for scale in (1, 0.125):
         encoded = pipeline.encode(replace(frame, sensor_depth=motorcycle.depth * scale))
         np.testing.assert_array_equal(encoded.depth, motorcycle.depth * scale)
-        graphs.append(pipeline.relate(encoded, motorcycle.detections))
+        graphs.append(pipeline.observe(encoded, motorcycle.detections).graph)
     room, tabletop = graphs
     assert {each.depth_source for each in tabletop.objects} == {DepthSource.MEASURED}
     assert room.objects[0].depth == pytest.approx(2.4, abs=0.15)
@@ -129,7 +134,7 @@ def test_relative_depth_is_never_metres(loaded, frame, motorcycle):
     manifest = replace(loaded.manifest, depth=replace(loaded.manifest.depth, kind="relative"))
     pipeline = Pipeline(loaded.runner, manifest, PLAIN)
     encoded = pipeline.encode(frame)
-    graph = pipeline.relate(encoded, motorcycle.detections)
+    graph = pipeline.observe(encoded, motorcycle.detections).graph
     assert np.isnan(encoded.depth).all()
     assert np.isnan([each.depth for each in graph.objects]).all()
     assert "sensor_depth" in encoded.notices["relative_depth"]
@@ -146,35 +151,10 @@ def test_an_outdoor_frame_has_relations_and_no_metres(pipeline, motorcycle):
     assert encoded.outdoor
     assert np.isnan(encoded.depth).all()
     assert "outdoor_check:=false" in encoded.notices["outdoor"]
-    assert pipeline.relate(encoded, motorcycle.detections).relations
+    assert pipeline.observe(encoded, motorcycle.detections).graph.relations
     measured = pipeline.encode(replace(outdoors, sensor_depth=np.full((4, 6), 30, np.float32)))
     assert (measured.depth == 30).all()
     assert "outdoor" not in measured.notices
-
-
-def test_tracking_holds_a_miss_and_starts_over_when_time_jumps_back(pipeline, frame, motorcycle):
-    pipeline.settings = TRACKED
-    encoded = pipeline.encode(frame)
-    first = pipeline.relate(at(encoded, 50 * TENTH), motorcycle.detections)
-    missed = pipeline.relate(at(encoded, 51 * TENTH), motorcycle.detections[1:])
-    assert missed.objects[-1] == replace(first.objects[0], detection_index=-1)
-    assert len(missed.relations) == len(first.relations)
-    again = pipeline.relate(at(encoded, 0), motorcycle.detections[1:])
-    assert len(again.objects) == 5
-    assert {each.id for each in again.objects}.isdisjoint(each.id for each in first.objects)
-
-
-def test_new_settings_apply_to_the_next_graph(pipeline, frame, motorcycle):
-    pipeline.settings = TRACKED
-    encoded = pipeline.encode(frame)
-    first = pipeline.relate(encoded, motorcycle.detections)
-    pipeline.settings = replace(TRACKED, predicates=("left of",), max_relations=3)
-    second = pipeline.relate(at(encoded, TENTH), motorcycle.detections)
-    assert [each.predicate for each in second.relations] == ["on the left of"] * 3
-    assert second.objects == first.objects
-    with pytest.raises(InputError, match="no predicate 'orbit'"):
-        pipeline.settings = replace(TRACKED, predicates=("orbit",))
-    assert pipeline.settings.max_relations == 3
 
 
 def test_a_scene_without_a_picture_is_scored(pipeline):

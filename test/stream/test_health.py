@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from vrd_depth_ros.stream.health import SECOND, Health
+from vrd_depth_ros.core.stamps import SECOND
+from vrd_depth_ros.stream.health import Health
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from support.rig import BOXES, MS, START, Rig, camera, detector, number_of, numbered_image
 from vrd_depth_ros.detections.detection import Detection
-from vrd_depth_ros.perception.pipeline import SLOTS
+from vrd_depth_ros.model.runner import SLOTS
 
 
 def worst_ms(results):

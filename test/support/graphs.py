@@ -3,8 +3,7 @@
 import numpy as np
 
 from vrd_depth_ros.graph.ranking import rank_relations
-from vrd_depth_ros.graph.scene_graph import Evidence, SceneGraph, SceneObject
-from vrd_depth_ros.model.runner import PairScores
+from vrd_depth_ros.graph.scene_graph import Evidence, PairScores, SceneGraph, SceneObject
 from vrd_depth_ros.settings import Settings
 
 PREDICATES = (

@@ -3,9 +3,10 @@
 import numpy as np
 
 from support import inputs
+from vrd_depth_ros.graph.scene_graph import PairScores
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.model.manifest import DepthSpec, Manifest
-from vrd_depth_ros.model.runner import LABEL_WIDTH, ImageOutputs, PairScores
+from vrd_depth_ros.model.runner import LABEL_WIDTH, ImageOutputs
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
@@ -42,7 +43,7 @@ class Rig:
         self.encodes.append(self._slots[slot])
         return ImageOutputs(np.full((12, 16), 2, np.float32), 0.0)
 
-    def relate(self, slot, depth, boxes, labels, aspect, meanwhile=None):
+    def relate(self, slot, depth, boxes, labels, aspect):
         self.now += 2 * MS
         self.related.append(self._slots[slot])
         shapes = [(len(boxes), len(boxes), *last) for last in ((), (1,), (3,))]

@@ -13,12 +13,15 @@ def test_a_folder_plays_its_pictures_in_order_and_skips_the_rest(tmp_path):
         (tmp_path / name).write_text("not a picture")
     source = open_source(str(tmp_path))
     assert source.rate is None
-    assert [(shot.name, shot.rgb[0, 0, 0]) for shot in source.shots] == [("a", 10), ("b", 20)]
+    assert [(picture.name, picture.rgb[0, 0, 0]) for picture in source.pictures] == [
+        ("a", 10),
+        ("b", 20),
+    ]
 
 
 def test_only_the_stereo_sample_has_a_calibration():
-    *others, last = open_source("").shots
-    assert [shot.camera for shot in others] == [None, None]
+    *others, last = open_source("").pictures
+    assert [picture.camera for picture in others] == [None, None]
     assert last.camera.size == last.rgb.shape[1::-1]
 
 

@@ -12,7 +12,7 @@ from vrd_depth_ros.backends.runner import NetworkRunner
 from vrd_depth_ros.backends.runtime import CompilingRuntime
 from vrd_depth_ros.backends.text import ExportedEmbedder
 from vrd_depth_ros.model.bundle import Bundle
-from vrd_depth_ros.perception.pipeline import SLOTS
+from vrd_depth_ros.model.runner import SLOTS
 
 EXTRAS = {"tensorrt": "tensorrt", "openvino": "openvino", "torch": "export"}
 """The backends, and the pip extra that each needs."""

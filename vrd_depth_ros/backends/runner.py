@@ -12,7 +12,8 @@ from vrd_depth_ros.backends.runtime import Executable, Runtime
 from vrd_depth_ros.backends.text import LabelEmbedder
 from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.detections.detection import MAX_OBJECTS
-from vrd_depth_ros.model.runner import ImageOutputs, Meanwhile, PairScores, idle
+from vrd_depth_ros.graph.scene_graph import PairScores
+from vrd_depth_ros.model.runner import ImageOutputs
 
 PADDED_COUNTS = (4, 8, 14, 20, 26, 32, 40, 50, 64, 80, 100, 128, 160, 200, MAX_OBJECTS)
 """Objects are padded to the next of these. Each count that a runtime meets costs it time and
@@ -71,7 +72,6 @@ class NetworkRunner:
         boxes: Floats,
         labels: Floats,
         aspect: float,
-        meanwhile: Meanwhile = idle,
         least: int = 0,
     ) -> PairScores:
         """Score all pairs of two or more objects, padded to at least `least`."""
@@ -86,7 +86,7 @@ class NetworkRunner:
             "aspect": np.array([aspect], np.float32),
             "present": _padded(np.ones(count, np.float32), padded),
         }
-        outputs = self._relations.run(inputs, {}, meanwhile)
+        outputs = self._relations.run(inputs, {})
         return PairScores(
             **{k: np.ascontiguousarray(v[:count, :count]) for k, v in outputs.items()}
         )

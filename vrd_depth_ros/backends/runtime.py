@@ -6,7 +6,6 @@ from typing import Any, Literal, Protocol
 from vrd_depth_ros.backends.cache import Entry
 from vrd_depth_ros.backends.reference import Reference
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.model.runner import Meanwhile, idle
 
 Network = Literal["image", "relations", "text", "peer", "products"]
 """The bundle's three networks, and the benchmark's two yardsticks."""
@@ -21,9 +20,7 @@ Buffer = Any
 class Executable(Protocol):
     """One network, ready to run."""
 
-    def run(
-        self, inputs: Mapping[str, Any], into: Mapping[str, Buffer], meanwhile: Meanwhile = idle
-    ) -> dict[str, Floats]:
+    def run(self, inputs: Mapping[str, Any], into: Mapping[str, Buffer]) -> dict[str, Floats]:
         """Run on arrays or buffers, by name; inputs that the network lacks are ignored.
 
         Outputs named in `into` are written to those buffers. The rest are returned as new arrays.

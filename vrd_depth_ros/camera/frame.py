@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from vrd_depth_ros.camera.calibration import same_shape
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.sensor_depth import to_metres
+from vrd_depth_ros.camera.transforms import Pose
 from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.core.errors import InputError
 
@@ -26,6 +27,10 @@ class Frame:
     """The intrinsics of this image; None if they are unknown."""
     sensor_depth: Floats | None = None
     """Metres aligned with the image, at any resolution; 0, NaN and infinities are holes."""
+    nearby_depth: Floats | None = None
+    """The same, measured a little before or after an image that has no measurement of its own."""
+    pose: Pose | None = None
+    """The optical frame in a frame that stands still, such as `odom`; None if it is unknown."""
 
     @property
     def size(self) -> tuple[int, int]:

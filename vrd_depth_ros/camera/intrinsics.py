@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.model.manifest import lens_of
 
 FISHEYE_MODELS = ("equidistant", "fisheye", "kannala_brandt")
 _PINHOLE_COUNTS = (4, 5, 8, 12, 14)
@@ -79,8 +78,8 @@ class Camera:
 
     @property
     def lens(self) -> float:
-        """The focal length in image sizes."""
-        return lens_of(self.fx, self.fy, self.width, self.height)
+        """The focal length in image sizes, which resizing or stretching does not change."""
+        return math.sqrt(self.fx / self.width * self.fy / self.height)
 
     @property
     def matrix(self) -> NDArray[np.float64]:

@@ -12,17 +12,17 @@ Image = TypeVar("Image", Pixels, Floats)
 _CODES = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
-def turn(image: Image, degrees: int) -> Image:
+def rotate(image: Image, degrees: int) -> Image:
     """Return an image turned clockwise; negative degrees turn it back."""
     return cast(Image, cv2.rotate(image, _CODES[degrees % 360])) if degrees else image
 
 
-def turn_size(size: tuple[int, int], degrees: int) -> tuple[int, int]:
+def rotate_size(size: tuple[int, int], degrees: int) -> tuple[int, int]:
     """Return the width and height of the turned image."""
     return (size[1], size[0]) if degrees % 180 else size
 
 
-def turn_boxes(boxes: Floats, degrees: int) -> Floats:
+def rotate_boxes(boxes: Floats, degrees: int) -> Floats:
     """Return where boxes, given as shares of an image, are in the turned image."""
     for _ in range(degrees % 360 // 90):
         x0, y0, x1, y1 = boxes.T
@@ -30,6 +30,6 @@ def turn_boxes(boxes: Floats, degrees: int) -> Floats:
     return boxes
 
 
-def as_shares(boxes: Floats, size: tuple[int, int]) -> Floats:
+def normalise_boxes(boxes: Floats, size: tuple[int, int]) -> Floats:
     """Return boxes in pixels as shares of the image's width and height."""
     return np.asarray(boxes / np.array(size * 2, np.float32), np.float32)

@@ -3,6 +3,8 @@
 from bisect import bisect_left, insort
 from typing import Generic, TypeVar
 
+SECOND = 1_000_000_000
+
 T = TypeVar("T")
 
 
@@ -58,11 +60,14 @@ class Timeline(Generic[T]):
         self._stamps.clear()
         self._items.clear()
 
+    def around(self, stamp: int) -> list[int]:
+        """Return the last stamp before this one and the first from it on, as far as they exist."""
+        place = bisect_left(self._stamps, stamp)
+        return self._stamps[max(place - 1, 0) : place + 1]
+
     def nearest(self, stamp: int, tolerance: int) -> T | None:
         """Return the item nearest to a stamp, the earlier of two as near, if within tolerance."""
-        place = bisect_left(self._stamps, stamp)
-        around = self._stamps[max(place - 1, 0) : place + 1]
-        best = min(around, key=lambda each: abs(each - stamp), default=None)
+        best = min(self.around(stamp), key=lambda each: abs(each - stamp), default=None)
         return None if best is None or abs(best - stamp) > tolerance else self._items[best]
 
     def settled(self, stamp: int, tolerance: int) -> bool:

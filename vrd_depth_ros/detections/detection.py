@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,6 +75,22 @@ def clean_detections(
 
 def _merit(detection: Detection) -> float:
     return -math.inf if math.isnan(detection.score) else detection.score
+
+
+def given_ids(detections: Sequence[Detection]) -> list[str]:
+    """Return the detector's track ids; empty where there is none, or several boxes share one."""
+    uses = Counter(detection.track_id for detection in detections)
+    return [each.track_id if uses[each.track_id] == 1 else "" for each in detections]
+
+
+def untracked_ids(detections: Sequence[Detection]) -> list[str]:
+    """Return ids for one frame alone: the detector's, or else each detection's index."""
+    given = given_ids(detections)
+    taken = set(given)
+    return [
+        name or (f"index {each.index}" if str(each.index) in taken else str(each.index))
+        for name, each in zip(given, detections, strict=True)
+    ]
 
 
 def box_array(detections: Iterable[Detection]) -> Floats:

@@ -7,7 +7,7 @@ import torch
 import transformers
 from torchvision.ops import batched_nms
 
-from vrd_depth_ros.camera.rotation import turn, turn_boxes
+from vrd_depth_ros.camera.rotation import rotate, rotate_boxes
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.detections.labels import normalise_label
@@ -34,7 +34,7 @@ class TransformersDetector:
     @torch.inference_mode()
     def detect(self, rgb: Pixels, rotation: int = 0) -> list[Detection]:
         """Return the objects, best first, in the pixels of `rgb`."""
-        upright = turn(rgb, rotation).copy()  # PyTorch wants an array that it could write to.
+        upright = rotate(rgb, rotation).copy()  # PyTorch wants an array that it could write to.
         inputs = self._processor(
             images=upright, input_data_format="channels_last", return_tensors="pt", **self._resize
         )
@@ -43,7 +43,7 @@ class TransformersDetector:
             outputs, threshold=self.min_score, target_sizes=[(1, 1)]
         )[0]
         scores, classes = found["scores"], found["labels"]
-        shares = turn_boxes(found["boxes"].clamp(0, 1).cpu().numpy(), -rotation)
+        shares = rotate_boxes(found["boxes"].clamp(0, 1).cpu().numpy(), -rotation)
         boxes = (shares * (rgb.shape[1::-1] * 2)).tolist()
         detections = (
             Detection(self._labels[int(classes[at])], float(scores[at]), tuple(boxes[at]))

@@ -19,8 +19,9 @@ _DIMMEST = 0.55
 @lru_cache(maxsize=1024)
 def colour_of(object_id: str) -> Colour:
     """Return a light RGB colour that is the same for an id in every picture, marker and run."""
-    counted = object_id.isdecimal() and len(object_id) < 10
-    number = int(object_id) if counted else zlib.crc32(object_id.encode(errors="replace"))
+    digits = object_id.removeprefix("v")
+    counted = digits.isdecimal() and len(digits) < 10
+    number = int(digits) if counted else zlib.crc32(object_id.encode(errors="replace"))
     hue = number * _GOLDEN % 1
     brightness = colorsys.rgb_to_yiq(*colorsys.hsv_to_rgb(hue, 1, 1))[0]
     # Blues and reds are dark when pure; they are paled until black text on them can be read.

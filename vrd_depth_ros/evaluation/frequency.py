@@ -10,7 +10,7 @@ from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.datasets.scene import Scene
 from vrd_depth_ros.evaluation.annotated import annotated_pairs
 from vrd_depth_ros.evaluation.scenes import require
-from vrd_depth_ros.model.runner import PairScores
+from vrd_depth_ros.graph.scene_graph import PairScores
 
 
 class FrequencyBaseline:

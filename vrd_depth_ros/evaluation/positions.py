@@ -41,8 +41,7 @@ def measure_positions(pipeline: Pipeline, scenes: Sequence[Scene]) -> Report:
 
 def _errors(pipeline: Pipeline, scene: Scene, encoded: EncodedFrame) -> dict[str, Floats]:
     """Return, by method, [N, 3] errors: in metres, as a share of the truth, and in deviations."""
-    pipeline.reset()
-    objects = pipeline.relate(encoded, detections_of(scene, encoded.frame.size)).objects
+    objects = pipeline.observe(encoded, detections_of(scene, encoded.frame.size)).graph.objects
     kept = [each.detection_index for each in objects]
     truth = np.asarray(scene.object_depths)[kept]
     positions = np.array([each.position for each in objects]).reshape(-1, 3)

@@ -16,8 +16,7 @@ from vrd_depth_ros.evaluation.reliability import Reliability
 from vrd_depth_ros.evaluation.report import Report, Row
 from vrd_depth_ros.evaluation.scenes import boxes_of, detections_of, frame_of, progress, require
 from vrd_depth_ros.graph.ranking import rank_relations
-from vrd_depth_ros.graph.scene_graph import Relation
-from vrd_depth_ros.model.runner import PairScores
+from vrd_depth_ros.graph.scene_graph import PairScores, Relation
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
 
@@ -51,8 +50,7 @@ def pipeline_ranker(pipeline: Pipeline, grey: bool = False) -> Ranker:
             scores = pipeline_scorer(pipeline)(scene)
             return rank_relations(scores, pipeline.manifest.predicates, pipeline.settings)
         frame = frame_of(scene, grey)
-        pipeline.reset()
-        graph = pipeline.relate(pipeline.encode(frame), detections_of(scene, frame.size))
+        graph = pipeline.observe(pipeline.encode(frame), detections_of(scene, frame.size)).graph
         return [
             Relation(subject.detection_index, predicate, target.detection_index, score)
             for subject, predicate, target, score in graph.triples()
@@ -88,8 +86,7 @@ def measure_detected(
     pictured = require([scene for scene in scenes if scene.picture], "a picture")
     for scene in progress(_related(pictured)):
         frame = frame_of(scene, grey)
-        pipeline.reset()
-        graph = pipeline.relate(pipeline.encode(frame), detector.detect(frame.rgb))
+        graph = pipeline.observe(pipeline.encode(frame), detector.detect(frame.rgb)).graph
         labels = [item.label for item in graph.objects]
         boxes = np.array([item.box for item in graph.objects], np.float32)
         for prefix, recall in recalls.items():

@@ -11,6 +11,7 @@ from vrd_depth_ros.evaluation.report import Report, Row
 from vrd_depth_ros.evaluation.scenes import frame_of, progress, require
 from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.tracking.tracker import Tracker
 
 Triple = tuple[str, str, str]
 
@@ -59,17 +60,14 @@ def measure_steadiness(
     """Play the scenes as a video of `rate` frames a second, with tracking and without."""
     pictured = [scene for scene in scenes if scene.picture]
     require(pictured[1:], "a picture that follows another")
-    arms = [
-        Pipeline(pipeline.runner, pipeline.manifest, replace(pipeline.settings, tracking=tracking))
-        for tracking in (False, True)
-    ]
-    counts = [Steadiness() for _ in arms]
+    tracker, settings = Tracker(), replace(pipeline.settings, tracking=True)
+    counts = Steadiness(), Steadiness()
     for number, scene in enumerate(progress(pictured)):
         frame = replace(frame_of(scene), stamp_ns=round(number * 1e9 / rate))
         detections = detector.detect(frame.rgb, pipeline.settings.image_rotation)
-        encoded = pipeline.encode(frame)
-        for arm, count in zip(arms, counts, strict=True):
-            count.add(arm.relate(encoded, detections))
+        observation = pipeline.observe(pipeline.encode(frame), detections)
+        counts[0].add(observation.graph)
+        counts[1].add(tracker.update(observation, settings))
     plain, tracked = (count.summary() for count in counts)
     figures: dict[str, str | float] = {
         "frames": len(pictured),

@@ -7,8 +7,7 @@ import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats, Indices
 from vrd_depth_ros.graph.predicate_words import find_predicates
-from vrd_depth_ros.graph.scene_graph import DepthOrder, Order, Relation
-from vrd_depth_ros.model.runner import PairScores
+from vrd_depth_ros.graph.scene_graph import DepthOrder, Order, PairScores, Relation
 from vrd_depth_ros.settings import Settings
 
 _ORDERS = tuple(Order)

@@ -7,7 +7,6 @@ from enum import IntEnum
 
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.detections.detection import Box
-from vrd_depth_ros.model.runner import PairScores
 
 Vector = tuple[float, float, float]
 UNKNOWN: Vector = (math.nan, math.nan, math.nan)
@@ -75,6 +74,18 @@ class DepthOrder:
     object_index: int
     order: Order
     score: float
+
+
+@dataclass(frozen=True)
+class PairScores:
+    """The relation network's probabilities, indexed [subject, object]; diagonals mean nothing."""
+
+    related: Floats
+    """[N, N]: the pair is related at all."""
+    predicates: Floats
+    """[N, N, P]: the predicate, given that it is. A triple's score is the product of the two."""
+    order: Floats
+    """[N, N, 3]: the subject is in front, neutral, behind."""
 
 
 @dataclass(frozen=True, eq=False)

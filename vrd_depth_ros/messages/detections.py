@@ -1,6 +1,7 @@
 """vision_msgs/Detection2DArray and yolo_msgs/DetectionArray to detections."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from vrd_depth_ros.detections.labels import (
 )
 from vrd_depth_ros.detections.track_ids import UNTRACKED, TrackIds
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.stream.health import Health
 
 UNKNOWN_CLASS = "class_index_unknown"
 
@@ -29,13 +29,16 @@ class _Row(NamedTuple):
 
 
 class DetectionReader:
-    """Reads one detector's messages: names its classes, maps its boxes and vets its ids."""
+    """Reads one detector's messages: names its classes, maps its boxes and vets its ids.
 
-    def __init__(self, labels: str, health: Health) -> None:
+    What is doubtful in a message goes to `warn(key, text)`; reading never raises.
+    """
+
+    def __init__(self, labels: str, warn: Callable[[str, str], None]) -> None:
         self._labels = labels
         self._given = load_vocabulary(labels)
         self._published: Vocabulary = {}
-        self._health = health
+        self._warn = warn
         self._track_ids = TrackIds()
 
     def set_label_info(self, message: Any) -> None:
@@ -43,7 +46,6 @@ class DetectionReader:
         self._published = {
             int(entry.class_id): normalise_label(entry.class_name) for entry in message.class_map
         }
-        self._health.resolve(UNKNOWN_CLASS)
 
     def read(self, message: Any, size: tuple[int, int], settings: Settings) -> list[Detection]:
         """Return every detection of a message, in order, for an image of this size."""
@@ -54,7 +56,7 @@ class DetectionReader:
         rows = list(map(_yolo_row if from_yolo else _vision_row, message.detections))
         boxes = map_boxes(np.array([row.box for row in rows], np.float64), size, settings)
         if warning := misfit(boxes, size, settings):
-            self._health.warn("boxes_do_not_fit", warning)
+            self._warn("boxes_do_not_fit", warning)
         tracks = ["" if row.track in UNTRACKED else row.track for row in rows]
         if not from_yolo:
             tracks = self._track_ids.real(tracks, [row.class_id for row in rows], names)
@@ -71,7 +73,7 @@ class DetectionReader:
         if index >= 0 and index not in names:
             source = f"labels:={self._labels}" if self._given else "its LabelInfo"
             gap = f"{source} does not name" if names else "nothing names"
-            self._health.warn(
+            self._warn(
                 UNKNOWN_CLASS,
                 f"The detector gives class index {index}, which {gap}, so the class counts as "
                 f"unknown. Set labels to the detector's vocabulary ({', '.join(VOCABULARIES)} or "

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vrd_depth_ros.stream.health import SECOND
+from vrd_depth_ros.core.stamps import SECOND
 
 
 def stamp_ns(header: Any) -> int:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.drawing.colours import colour_of
 from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject
 from vrd_depth_ros.messages.scene_graph import placed_objects
 from vrd_depth_ros.messages.sensor_outputs import Make, point_message, pose_message
-from vrd_depth_ros.stream.health import SECOND
 
 ARROW, LINE_LIST, TEXT = 0, 5, 9
 DELETE_ALL = 3

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.detections.detection import Detection
-from vrd_depth_ros.stream.health import SECOND
 
 Make = Callable[..., Any]
 """`make(type_name, **fields)` builds a message; omitted fields take their defaults."""

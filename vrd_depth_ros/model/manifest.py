@@ -1,6 +1,5 @@
 """What a model bundle says about itself."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +18,7 @@ class DepthSpec:
     range: tuple[float, float]
     """The nearest and farthest metres that it was trained on."""
     focal: float | None
-    """The lens that it predicts for, as `lens_of` gives it; None if metres ignore the lens."""
+    """The lens that it predicts for, as `Camera.lens` gives it; None if metres ignore the lens."""
 
     def scale(self, lens: float | None) -> float:
         """Return the factor from the network's output to metres; 1 for an unknown lens."""
@@ -63,8 +62,3 @@ class Manifest:
     training_data: tuple[TrainingData, ...] = ()
     scores: dict[str, float] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
-
-
-def lens_of(fx: float, fy: float, width: int, height: int) -> float:
-    """Return the focal length in image sizes, which resizing or stretching does not change."""
-    return math.sqrt(fx / width * fy / height)

@@ -1,6 +1,6 @@
 """What the pipeline asks of a backend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,15 +8,12 @@ import cv2
 import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats, Pixels
+from vrd_depth_ros.graph.scene_graph import PairScores
 
 LABEL_WIDTH = 384
 
-Meanwhile = Callable[[], object]
-"""Work for the calling thread while a network runs. It must not use the runner."""
-
-
-def idle() -> None:
-    """Be the `Meanwhile` of a caller that has nothing else to do."""
+SLOTS = 32
+"""The feature maps that a runner keeps: a second of frames at 30 Hz."""
 
 
 @dataclass(frozen=True)
@@ -27,18 +24,6 @@ class ImageOutputs:
     """[height, width] of the manifest's `depth.size`, for the lens of `depth.focal`."""
     outdoor: float
     """The chance that the frame is outside the decoder's domain; above 0.5 it plainly is."""
-
-
-@dataclass(frozen=True)
-class PairScores:
-    """The relation network's probabilities, indexed [subject, object]; diagonals mean nothing."""
-
-    related: Floats
-    """[N, N]: the pair is related at all."""
-    predicates: Floats
-    """[N, N, P]: the predicate, given that it is. A triple's score is the product of the two."""
-    order: Floats
-    """[N, N, 3]: the subject is in front, neutral, behind."""
 
 
 class Runner(Protocol):
@@ -60,13 +45,7 @@ class Runner(Protocol):
         """Run the image network on the result of `network_input`."""
 
     def relate(
-        self,
-        slot: int | None,
-        depth: Floats | None,
-        boxes: Floats,
-        labels: Floats,
-        aspect: float,
-        meanwhile: Meanwhile = idle,
+        self, slot: int | None, depth: Floats | None, boxes: Floats, labels: Floats, aspect: float
     ) -> PairScores:
         """Score all pairs of two or more objects.
 

@@ -8,13 +8,13 @@ from typing import Any
 from rclpy.node import Node
 
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.graph.query import ask
 from vrd_depth_ros.graph.scene_graph import Relation, SceneGraph
 from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.messages.sensor_outputs import header_message
 from vrd_depth_ros.nodes.ros_types import make_message, message_class
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.stream.health import SECOND
 
 
 @dataclass(frozen=True)

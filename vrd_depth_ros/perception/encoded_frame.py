@@ -9,8 +9,10 @@ import numpy as np
 
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.sensor_depth import fit_prediction, is_distance, resize_measured
-from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.graph.scene_graph import DepthSource
+
+_AGREEMENT = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,8 @@ class EncodedFrame:
     """The network's small depth map, lying as the camera's image does."""
     is_metric: bool
     """Whether the prediction may be taken for metres."""
+    thumbnail: Pixels
+    """The image, grey and very small."""
     outdoor: bool = False
     """Whether the frame is plainly outside the depth model's domain."""
     fill_holes: bool = False
@@ -35,7 +39,7 @@ class EncodedFrame:
         """Where `depth` comes from."""
         if self.frame.sensor_depth is not None:
             return DepthSource.MEASURED
-        return DepthSource.PREDICTED if self.is_metric else DepthSource.NONE
+        return DepthSource.NONE if self.predicted_metres is None else DepthSource.PREDICTED
 
     @property
     def depth(self) -> Floats:
@@ -57,8 +61,8 @@ class EncodedFrame:
     @property
     def predicted_metres(self) -> Floats | None:
         """The small map that serves wherever nothing is measured; None if none does."""
-        if not self.is_metric:
-            return None
+        if self._carried_over is not None or not self.is_metric:
+            return self._carried_over
         if self.frame.sensor_depth is None:
             return self.prediction
         return self._fitted if self.fill_holes else None
@@ -67,7 +71,7 @@ class EncodedFrame:
     def measured_cue(self) -> Floats | None:
         """Sensor depth as the relation network takes it: small, and without holes."""
         if self._measured is None or self._fitted is None:
-            return None
+            return self._carried_over
         return np.where(is_distance(self._measured), self._measured, self._fitted)
 
     @cached_property
@@ -76,6 +80,17 @@ class EncodedFrame:
             return None
         height, width = self.prediction.shape
         return resize_measured(self.frame.sensor_depth, (width, height))
+
+    @cached_property
+    def _carried_over(self) -> Floats | None:
+        """Nearby depth where the prediction, scaled to it, agrees; elsewhere something moved."""
+        if self.frame.nearby_depth is None:
+            return None
+        height, width = self.prediction.shape
+        nearby = resize_measured(self.frame.nearby_depth, (width, height))
+        if (fitted := fit_prediction(self.prediction, nearby)) is None:
+            return None
+        return np.where(np.abs(nearby - fitted) <= _AGREEMENT * fitted, nearby, fitted)
 
     @cached_property
     def _fitted(self) -> Floats | None:

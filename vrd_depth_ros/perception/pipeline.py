@@ -2,48 +2,59 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cache
+from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from vrd_depth_ros.camera.frame import Frame
-from vrd_depth_ros.camera.rotation import as_shares, turn, turn_boxes, turn_size
+from vrd_depth_ros.camera.rotation import normalise_boxes, rotate, rotate_boxes, rotate_size
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.detections.detection import Detection, box_array, clean_detections
+from vrd_depth_ros.detections.detection import Detection, box_array, clean_detections, untracked_ids
 from vrd_depth_ros.detections.labels import normalise_label
 from vrd_depth_ros.graph.predicate_words import find_predicates
 from vrd_depth_ros.graph.ranking import rank_depth_order, rank_relations
-from vrd_depth_ros.graph.scene_graph import Evidence, SceneGraph, SceneObject
+from vrd_depth_ros.graph.scene_graph import Evidence, PairScores, SceneGraph
 from vrd_depth_ros.model.manifest import Manifest
-from vrd_depth_ros.model.runner import Meanwhile, PairScores, Runner, idle, network_input
+from vrd_depth_ros.model.runner import Runner, network_input
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.objects import locate
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.tracking.smoothing import Smoother
-from vrd_depth_ros.tracking.tracker import Tracker, untracked_ids
-
-__all__ = ["SLOTS", "EncodedFrame", "Pipeline"]
-
-SLOTS = 32
-"""The feature maps that a runner keeps: a second of frames at 30 Hz."""
 
 _OUTDOOR = 0.5
+_THUMBNAIL = (64, 48)
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """What one frame shows, whatever came before it."""
+
+    encoded: EncodedFrame
+    detections: list[Detection]
+    """The usable ones, in the order of the graph's objects."""
+    boxes: Floats
+    """Their [N, 4] boxes, normalised to the camera's image."""
+    graph: SceneGraph
+    """An object's id is the detector's, or else its detection's index."""
 
 
 class Pipeline:
-    """Encodes frames into slots, and relates detections in them.
+    """Runs the two networks on frames. It has no memory: equal input gives equal output.
 
-    One thread at a time runs it; any thread may replace `settings`.
+    `encode` leaves an image's features in one of the runner's slots, and `observe` may use them
+    until that slot is encoded into again. One thread at a time calls these.
+
+    The pipeline owns the settings. Any thread may replace them, and what is built on a pipeline
+    reads them from it rather than keeping a copy.
+
+        encoded = pipeline.encode(frame)
+        print(encoded.depth, pipeline.observe(encoded, detections).graph.sentences())
     """
 
     def __init__(self, runner: Runner, manifest: Manifest, settings: Settings) -> None:
         self.runner = runner
         self.manifest = manifest
         self.settings = settings
-        self._tracker = Tracker()
-        self._smoother = Smoother()
-        self._stamp_ns: int | None = None
-        self._context: object = None
 
     @property
     def settings(self) -> Settings:
@@ -52,18 +63,8 @@ class Pipeline:
 
     @settings.setter
     def settings(self, settings: Settings) -> None:
-        self.check(settings)
-        self._settings = settings
-
-    def check(self, settings: Settings) -> None:
-        """Raise if the settings do not suit the model."""
         find_predicates(settings.predicates, self.manifest.predicates)
-
-    def reset(self) -> None:
-        """Forget the tracked objects and their relations."""
-        self._tracker.reset()
-        self._smoother.reset()
-        self._stamp_ns = None
+        self._settings = settings
 
     def close(self) -> None:
         """Free the runner."""
@@ -73,63 +74,41 @@ class Pipeline:
         """Run the image network, replacing the features in the slot."""
         settings, spec = self.settings, self.manifest.depth
         rotation = settings.image_rotation
-        small = network_input(frame.rgb, turn_size(self.manifest.input_size, rotation))
-        outputs = self.runner.encode(turn(small, rotation), slot)
+        small = network_input(frame.rgb, rotate_size(self.manifest.input_size, rotation))
+        outputs = self.runner.encode(rotate(small, rotation), slot)
         scale = spec.scale(None if frame.camera is None else frame.camera.lens)
         outdoor = settings.outdoor_check and outputs.outdoor > _OUTDOOR
+        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         return EncodedFrame(
             frame,
             slot,
             rotation,
-            prediction=turn(outputs.depth, -rotation) * np.float32(scale),
+            prediction=rotate(outputs.depth, -rotation) * np.float32(scale),
             is_metric=spec.kind == "metric" and not outdoor,
+            thumbnail=np.asarray(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA)),
             outdoor=outdoor,
             fill_holes=settings.fill_depth_holes,
             notices=self._notices(frame, outdoor, settings.fill_depth_holes),
         )
 
-    def relate(self, encoded: EncodedFrame, detections: Iterable[Detection]) -> SceneGraph:
-        """Return the graph of a frame whose features are still in its slot."""
+    def observe(self, encoded: EncodedFrame, detections: Iterable[Detection]) -> Observation:
+        """Place and relate the detections of a frame whose features are still in its slot."""
         settings, frame, predicates = self.settings, encoded.frame, self.manifest.predicates
         usable, skipped = clean_detections(detections, frame.size, settings.min_detection_score)
-        pixels = box_array(usable)
-        boxes = as_shares(pixels, frame.size)
-        if settings.tracking:
-            elapsed = self._advance(frame, settings)
-        else:
-            self._context = None
-
-        @cache
-        def objects() -> tuple[SceneObject, ...]:
-            if settings.tracking:
-                ids = self._tracker.update(usable, boxes, elapsed, settings.track_memory)
-            else:
-                ids = untracked_ids(usable)
-            return locate(encoded, usable, ids, boxes)
-
-        labels = [each.label for each in usable]
-        scores = self.score(encoded, labels, pixels, frame.size, meanwhile=objects)
-        upright = turn_boxes(boxes, encoded.rotation)
+        pixels, ids = box_array(usable), untracked_ids(usable)
+        boxes = normalise_boxes(pixels, frame.size)
+        scores = self.score(encoded, [each.label for each in usable], pixels, frame.size)
+        upright = rotate_boxes(boxes, encoded.rotation)
         graph = SceneGraph(
             frame.stamp_ns,
             frame.frame_id,
-            objects(),
+            locate(encoded, usable, ids, boxes),
             tuple(rank_relations(scores, predicates, settings)),
             tuple(rank_depth_order(scores, settings.max_depth_order)),
             skipped,
-            (
-                Evidence(
-                    frame.stamp_ns,
-                    tuple(each.id for each in objects()),
-                    upright,
-                    predicates,
-                    scores,
-                ),
-            ),
+            (Evidence(frame.stamp_ns, tuple(ids), upright, predicates, scores),),
         )
-        if not settings.tracking:
-            return graph
-        return self._smoother.update(graph, elapsed, set(self._tracker.ids), settings)
+        return Observation(encoded, usable, boxes, graph)
 
     def score(
         self,
@@ -137,7 +116,6 @@ class Pipeline:
         labels: Sequence[str],
         boxes: Floats,
         size: tuple[int, int],
-        meanwhile: Meanwhile = idle,
     ) -> PairScores:
         """Return every pair's scores, for boxes in the pixels of `size`; None for no picture."""
         count = len(labels)
@@ -146,32 +124,18 @@ class Pipeline:
             return PairScores(*(np.zeros((count, count, *shape), np.float32) for shape in shapes))
         rotation = 0 if encoded is None else encoded.rotation
         measured = None if encoded is None else encoded.measured_cue
-        width, height = turn_size(size, rotation)
+        width, height = rotate_size(size, rotation)
         return self.runner.relate(
             None if encoded is None else encoded.slot,
-            None if measured is None else turn(measured, rotation),
-            turn_boxes(as_shares(boxes, size), rotation),
+            None if measured is None else rotate(measured, rotation),
+            rotate_boxes(normalise_boxes(boxes, size), rotation),
             self.runner.embed([normalise_label(label) for label in labels]),
             width / height,
-            meanwhile,
         )
-
-    def _advance(self, frame: Frame, settings: Settings) -> float:
-        """Return the seconds since the last graph, forgetting what no longer applies."""
-        elapsed = 0.0 if self._stamp_ns is None else (frame.stamp_ns - self._stamp_ns) / 1e9
-        context = (settings, frame.size, frame.frame_id)
-        if elapsed < -settings.settle_time:
-            self.reset()
-        elif elapsed == 0 or context != self._context:
-            self._smoother.reset()
-        self._context = context
-        if elapsed >= 0 or self._stamp_ns is None:
-            self._stamp_ns = frame.stamp_ns
-        return max(elapsed, 0.0)
 
     def _notices(self, frame: Frame, outdoor: bool, fill_holes: bool) -> dict[str, str]:
         spec, notices = self.manifest.depth, {}
-        measured = frame.sensor_depth is not None
+        measured = frame.sensor_depth is not None or frame.nearby_depth is not None
         if not measured or fill_holes:
             effect = "holes in sensor depth stay NaN" if measured else "depth is NaN"
             if spec.kind != "metric":

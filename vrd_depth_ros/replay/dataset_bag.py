@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vrd_depth_ros.core.marks import leave_mark
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.datasets.scene import Dataset, Scene
 from vrd_depth_ros.evaluation.depth_metrics import scored_depth
 from vrd_depth_ros.evaluation.scenes import detections_of, frame_of, progress, require
@@ -22,7 +23,6 @@ from vrd_depth_ros.replay.bag_writer import BagWriter
 from vrd_depth_ros.replay.destinations import clear_folder, writing
 from vrd_depth_ros.replay.graph_truth import TRUTH_TOPIC
 from vrd_depth_ros.replay.interrupts import stop_requests
-from vrd_depth_ros.stream.health import SECOND
 
 TRUTH_DEPTH_TOPIC = "/truth/depth"
 START_NS = 1_000_000_000 * SECOND

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from vrd_depth_ros.camera.pictures import encode_picture
-from vrd_depth_ros.camera.rotation import turn
+from vrd_depth_ros.camera.rotation import rotate
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.drawing.colours import colour_depth
 from vrd_depth_ros.drawing.overlay import draw_overlay
@@ -90,4 +90,4 @@ def _jpeg(picture: Pixels, encoded: EncodedFrame, upright: bool) -> bytes:
     if scale < 1:
         size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
         picture = np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
-    return encode_picture(turn(picture, encoded.rotation if upright else 0), ".jpg")
+    return encode_picture(rotate(picture, encoded.rotation if upright else 0), ".jpg")

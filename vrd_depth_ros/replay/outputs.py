@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from vrd_depth_ros.camera.pictures import write_picture
-from vrd_depth_ros.camera.rotation import as_shares, turn, turn_boxes, turn_size
+from vrd_depth_ros.camera.rotation import normalise_boxes, rotate, rotate_boxes, rotate_size
 from vrd_depth_ros.graph.json_lines import graph_to_json
 from vrd_depth_ros.messages.definitions import make_message
 from vrd_depth_ros.replay.bag_writer import BagWriter
@@ -76,12 +76,12 @@ class PicturesOutput:
             return
         frame, degrees, graph = result.encoded.frame, result.encoded.rotation, result.graph
         if degrees and graph.objects:
-            shares = as_shares(np.array([each.box for each in graph.objects]), frame.size)
-            boxes = turn_boxes(shares, degrees) * (turn_size(frame.size, degrees) * 2)
+            shares = normalise_boxes(np.array([each.box for each in graph.objects]), frame.size)
+            boxes = rotate_boxes(shares, degrees) * (rotate_size(frame.size, degrees) * 2)
             pairs = zip(graph.objects, boxes.tolist(), strict=True)
             graph = replace(graph, objects=tuple(replace(o, box=tuple(box)) for o, box in pairs))
         name = f"{self._count:06d}.jpg"
-        write_picture(self.path / name, turn(frame.rgb, degrees))
+        write_picture(self.path / name, rotate(frame.rgb, degrees))
         self._file.write(graph_to_json(graph, image=name) + "\n")
         self._count += 1
 

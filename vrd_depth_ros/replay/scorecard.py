@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.evaluation.steadiness import Steadiness
 from vrd_depth_ros.replay.depth_score import DEPTH_METRICS, DepthScore
 from vrd_depth_ros.replay.gallery import Gallery
 from vrd_depth_ros.replay.relation_score import RELATION_METRICS, RelationScore
 from vrd_depth_ros.replay.samples import Percentiles, Series
-from vrd_depth_ros.stream.health import SECOND
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
 
 PERCENTS = (50, 90, 99)

@@ -50,6 +50,18 @@ class Settings:
         choices=("auto", "raw", "rectified"),
         live=True,
     )
+    optical_frame: str = declare(
+        "",
+        "The camera's optical frame (z forward), which the outputs carry; empty for the image's "
+        "own frame_id.",
+        live=True,
+    )
+    odom_frame: str = declare(
+        "odom", "The continuous tf frame that gives the camera's motion.", live=True
+    )
+    sensor_depth_unit: float = declare(
+        0.001, "The metres in one step of 16-bit sensor depth.", limits=(1e-6, 1), live=True
+    )
     box_mapping: str = declare(
         "none",
         "How the image was fitted to the detector's input, if boxes are in that input's pixels.",

@@ -4,9 +4,9 @@ from collections import deque
 from typing import Any
 
 from vrd_depth_ros.camera.calibration import Calibration
-from vrd_depth_ros.core.stamps import Timeline, nanoseconds
+from vrd_depth_ros.core.stamps import SECOND, Timeline, nanoseconds
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.stream.health import SECOND, Health
+from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.pairing import MAX_REORDERING
 from vrd_depth_ros.stream.slots import Shot
 

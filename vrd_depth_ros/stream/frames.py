@@ -1,6 +1,7 @@
 """An image message with its CameraInfo and sensor depth, decoded to a frame."""
 
 from functools import lru_cache
+from typing import Any
 
 from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.camera.frame import Frame
@@ -8,32 +9,57 @@ from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.messages.depth_image import decode_depth, require_aligned, require_same_view
+from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.image import decode_image
+from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.health import Health
-from vrd_depth_ros.stream.slots import Shot
 
 
-def read_frame(shot: Shot, rectified: bool, health: Health) -> tuple[Frame, Calibration | None]:
-    """Return the frame and the calibration fitted to it.
+class FrameReader:
+    """Decodes the messages of one camera, and checks that they belong together.
 
-    A bad image raises. A bad calibration or sensor depth is reported, and left out.
+    A bad image raises `InputError`. A bad calibration or sensor depth is named in `health`, and
+    the frame goes on without it.
     """
-    rgb = decode_image(shot.message)
-    size = (rgb.shape[1], rgb.shape[0])
-    calibration = camera = depth = None
-    if shot.calibration:
-        try:
-            calibration, camera = _fit(shot.calibration, size, rectified)
-            health.resolve("bad_camera_info")
-        except InputError as error:
-            health.warn("bad_camera_info", f"The CameraInfo cannot be used. {error}")
-    if shot.sensor_depth is not None:
-        try:
-            depth = _sensor_depth(shot, size)
-        except InputError as error:
-            message = f"Sensor depth is refused, and depth is predicted. {error}"
-            health.drop("sensor_depth_refused", message)
-    return Frame(shot.stamp_ns, shot.message.header.frame_id, rgb, camera, depth), calibration
+
+    def __init__(self, health: Health) -> None:
+        self._health = health
+
+    def read(
+        self,
+        image: Any,
+        calibration: Calibration | None,
+        depth: Any,
+        rectified: bool,
+        settings: Settings,
+    ) -> tuple[Frame, Calibration | None]:
+        """Return the frame, and the calibration fitted to it; `depth` is a message or None."""
+        rgb = decode_image(image)
+        size = (rgb.shape[1], rgb.shape[0])
+        fitted = camera = metres = None
+        if calibration:
+            try:
+                fitted, camera = _fit(calibration, size, rectified)
+                self._health.resolve("bad_camera_info")
+            except InputError as error:
+                self._health.warn("bad_camera_info", f"The CameraInfo cannot be used. {error}")
+        if depth is not None:
+            try:
+                metres = self._sensor_depth(depth, image, size, settings)
+            except InputError as error:
+                message = f"Sensor depth is refused, and depth is predicted. {error}"
+                self._health.drop("sensor_depth_refused", message)
+        frame_id = settings.optical_frame or image.header.frame_id
+        return Frame(stamp_ns(image.header), frame_id, rgb, camera, metres), fitted
+
+    def _sensor_depth(
+        self, depth: Any, image: Any, size: tuple[int, int], settings: Settings
+    ) -> Floats:
+        if depth.header.frame_id != settings.optical_frame:
+            require_aligned(depth.header, image.header)
+        metres = decode_depth(depth)
+        require_same_view(metres, size)
+        return metres
 
 
 @lru_cache(maxsize=4)
@@ -42,10 +68,3 @@ def _fit(
 ) -> tuple[Calibration, Camera]:
     fitted = calibration.fitted(*size, rectified)
     return fitted, fitted.camera(rectified)
-
-
-def _sensor_depth(shot: Shot, size: tuple[int, int]) -> Floats:
-    require_aligned(shot.sensor_depth.header, shot.message.header)
-    depth = decode_depth(shot.sensor_depth)
-    require_same_view(depth, size)
-    return depth

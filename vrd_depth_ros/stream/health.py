@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SECOND = 1_000_000_000
+from vrd_depth_ros.core.stamps import SECOND
+
 RATE_SPAN = 5 * SECOND
 PROBLEM_LIFETIME = 10 * SECOND
 LOG_INTERVAL = 60 * SECOND

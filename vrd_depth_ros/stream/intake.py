@@ -4,12 +4,13 @@ from typing import Any
 
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.image import check_image, is_view
-from vrd_depth_ros.perception.pipeline import SLOTS
+from vrd_depth_ros.model.runner import SLOTS
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.companions import Companions
-from vrd_depth_ros.stream.health import SECOND, Health
+from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.pairing import MEGABYTE, Pairing
 from vrd_depth_ros.stream.schedule import Schedule
 from vrd_depth_ros.stream.slots import Pair, Shot

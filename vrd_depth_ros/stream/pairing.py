@@ -5,9 +5,9 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from vrd_depth_ros.core.stamps import Timeline, nanoseconds
+from vrd_depth_ros.core.stamps import SECOND, Timeline, nanoseconds
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.stream.health import SECOND, Health
+from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.slots import Pair, Shot
 
 MAX_HELD = 1024

@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from itertools import pairwise
 
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
-from vrd_depth_ros.stream.health import SECOND, Health
+from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.slots import Pair, Shot
 
 MAX_BACKLOG = 16

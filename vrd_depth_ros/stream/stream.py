@@ -11,15 +11,17 @@ from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.detections.detection import SKIP_REASONS, Detection
 from vrd_depth_ros.messages.camera_info import calibration_from, is_rectified
-from vrd_depth_ros.messages.detections import DetectionReader
+from vrd_depth_ros.messages.detections import UNKNOWN_CLASS, DetectionReader
 from vrd_depth_ros.messages.header import stamp_ns
-from vrd_depth_ros.perception.pipeline import EncodedFrame, Pipeline
+from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.stream.frames import read_frame
+from vrd_depth_ros.stream.frames import FrameReader
 from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.intake import Intake
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
 from vrd_depth_ros.stream.slots import Pair, Shot
+from vrd_depth_ros.tracking.tracker import Tracker
 
 POLL = 0.01
 """Seconds between looks at an image that awaits its CameraInfo or sensor depth."""
@@ -53,7 +55,9 @@ class Stream:
         self._recorded_ns = 0
         self._changed = threading.Condition()
         self._intake = Intake(settings, self.health, lossless)
-        self._detections = DetectionReader(settings.labels, self.health)
+        self._detections = DetectionReader(settings.labels, self.health.warn)
+        self._frames = FrameReader(self.health)
+        self._tracker = Tracker()
         self._notices: set[str] = set()
         self._epoch = 0
         self._relate_ns = 0
@@ -98,6 +102,7 @@ class Stream:
         """Take a vision_msgs/LabelInfo, which holds until the next one."""
         with self._arrival("label_info", now_ns):
             self._detections.set_label_info(message)
+            self.health.resolve(UNKNOWN_CLASS)
 
     def offer_sensor_depth(self, message: Any, now_ns: int | None = None) -> None:
         """Take a depth Image, or a CompressedImage of compressedDepth."""
@@ -189,14 +194,14 @@ class Stream:
             return None
         if shot.epoch != self._epoch:
             self._epoch = shot.epoch
-            self._pipeline.reset()
+            self._tracker.reset()
         if pair.message is None and self._detect:
             detections = self._detect(encoded.frame.rgb)
             start = self._clock()
         else:
             detections = self._detections.read(pair.message, encoded.frame.size, self._settings)
         began = self._clock()
-        graph = self._pipeline.relate(encoded, detections)
+        graph = self._tracker.update(self._pipeline.observe(encoded, detections), self._settings)
         self._relate_ns = self._clock() - began
         self.health.time("relate", self._relate_ns)
         for reason, count in graph.skipped.items():
@@ -209,7 +214,9 @@ class Stream:
         began = self._clock()
         try:
             rectified = is_rectified(self._settings.image_geometry, self.image_topic)
-            frame, calibration = read_frame(shot, rectified, self.health)
+            frame, calibration = self._frames.read(
+                shot.message, shot.calibration, shot.sensor_depth, rectified, self._settings
+            )
         except InputError as error:
             with self._changed:
                 self._intake.refuse(shot, error)

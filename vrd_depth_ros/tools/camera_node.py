@@ -14,7 +14,7 @@ from vrd_depth_ros.nodes.fixed_parameter import fixed_parameter
 from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.nodes.running import forward_log, run_node, steady_timer
 from vrd_depth_ros.settings.parameter import Parameter
-from vrd_depth_ros.tools.camera_sources import Shot, open_source
+from vrd_depth_ros.tools.camera_sources import Picture, open_source
 
 NAME = "vrd_camera"
 SOURCE = Parameter("source", "", "A video, picture, folder or webcam; empty for the samples.")
@@ -45,9 +45,9 @@ class CameraNode(Node):
         self._calibration = read_calibration(calibration) if calibration else None
         self._frame_id = fixed_parameter(self, FRAME_ID)
         self._awaited = fixed_parameter(self, SUBSCRIBERS)
-        self._shots = source.shots
+        self._pictures = source.pictures
         self._hold = 0.0 if source.rate else hold
-        self._shot: Shot | None = None
+        self._picture: Picture | None = None
         self._due = math.inf if self._hold == math.inf else 0.0
         self._images = self.create_publisher(Image, "image", 5)
         self._infos = self.create_publisher(CameraInfo, "camera_info", 5)
@@ -55,13 +55,13 @@ class CameraNode(Node):
         steady_timer(self, 1 / (source.rate or PHOTOGRAPH_RATE), self._on_timer)
 
     def _advance(self) -> None:
-        self._shot = next(self._shots, None)
+        self._picture = next(self._pictures, None)
         self._due = time.monotonic() + self._hold
 
     def _on_next(self, _: Any, response: Any) -> Any:
         self._advance()
-        response.success = self._shot is not None
-        response.message = self._shot.name if self._shot else "There are no more pictures."
+        response.success = self._picture is not None
+        response.message = self._picture.name if self._picture else "There are no more pictures."
         return response
 
     def _on_timer(self) -> None:
@@ -71,15 +71,15 @@ class CameraNode(Node):
             self._awaited = 0
         if time.monotonic() >= self._due:
             self._advance()
-            if self._shot is None:
+            if self._picture is None:
                 raise SystemExit(0)
-        if self._shot is not None:
+        if self._picture is not None:
             header = header_message(
                 make_message, self.get_clock().now().nanoseconds, self._frame_id
             )
-            if camera := self._calibration or self._shot.camera:
+            if camera := self._calibration or self._picture.camera:
                 self._infos.publish(camera_info_message(make_message, header, camera))
-            self._images.publish(image_message(make_message, header, self._shot.rgb))
+            self._images.publish(image_message(make_message, header, self._picture.rgb))
 
 
 def main() -> None:

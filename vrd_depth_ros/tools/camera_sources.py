@@ -24,7 +24,7 @@ _LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Shot:
+class Picture:
     """One picture of a source."""
 
     name: str
@@ -36,7 +36,7 @@ class Shot:
 class Source:
     """At least one picture."""
 
-    shots: Iterator[Shot]
+    pictures: Iterator[Picture]
     rate: float | None = None
     """Frames a second; None for photographs, which are unrelated to each other."""
 
@@ -57,34 +57,34 @@ def open_source(source: str) -> Source:
             f"The source {path.absolute()} does not exist. Give a video, a picture, a folder of "
             "pictures, or a webcam's number."
         )
-    first = next(opened.shots, None)
+    first = next(opened.pictures, None)
     if first is None:
         raise InputError(
             f"The source {source} gives no picture. Give a video that OpenCV reads, a connected "
             f"webcam that is not in use, or a folder with {', '.join(PICTURE_SUFFIXES)} files."
         )
-    return Source(chain([first], opened.shots), opened.rate)
+    return Source(chain([first], opened.pictures), opened.rate)
 
 
-def _samples() -> Iterator[Shot]:
+def _samples() -> Iterator[Picture]:
     if find_spec("skimage") is None:
         raise InputError("The sample photographs need scikit-image. Install it, or give a source.")
     from skimage import data
 
-    yield Shot("coffee", data.coffee())
-    yield Shot("astronaut", data.astronaut())
+    yield Picture("coffee", data.coffee())
+    yield Picture("astronaut", data.astronaut())
     # Last, because subscribers would apply its calibration to whatever followed it.
-    yield Shot("motorcycle", data.stereo_motorcycle()[0], MOTORCYCLE_CAMERA)
+    yield Picture("motorcycle", data.stereo_motorcycle()[0], MOTORCYCLE_CAMERA)
 
 
 def _is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith(".")
 
 
-def _pictures(paths: Sequence[Path]) -> Iterator[Shot]:
+def _pictures(paths: Sequence[Path]) -> Iterator[Picture]:
     for path in paths:
         try:
-            yield Shot(path.stem, read_picture(path))
+            yield Picture(path.stem, read_picture(path))
         except InputError as error:
             _LOG.warning("Skipped a picture: %s", error)
 
@@ -92,10 +92,10 @@ def _pictures(paths: Sequence[Path]) -> Iterator[Shot]:
 def _video(path: Path) -> Source:
     capture = cv2.VideoCapture(str(path), cv2.CAP_V4L2 if path.is_char_device() else cv2.CAP_ANY)
 
-    def frames() -> Iterator[Shot]:
+    def frames() -> Iterator[Picture]:
         try:
             while (frame := capture.read())[0]:
-                yield Shot(path.stem, np.asarray(cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB)))
+                yield Picture(path.stem, np.asarray(cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB)))
         finally:
             capture.release()
 

@@ -14,9 +14,9 @@ from skimage.data import stereo_motorcycle
 from tqdm import tqdm
 
 from vrd_depth_ros.cli.options import Params
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.nodes.ros_types import make_message
-from vrd_depth_ros.stream.health import SECOND
 from vrd_depth_ros.tools.benchmark.live import OUTPUTS, LiveNode, Scene, input_publishers, live_node
 from vrd_depth_ros.tools.probe import Probe
 

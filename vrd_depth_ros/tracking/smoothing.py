@@ -48,9 +48,9 @@ class Smoother:
     ) -> SceneGraph:
         """Return the steady version of a frame's graph, given the ids that are still tracked."""
         self._idle += elapsed
-        if len(graph.objects) < 2:
-            return graph
         familiar = sum(each.id in self._objects for each in graph.objects)
+        if len(graph.objects) < 2 and (not familiar or self._count > 2):
+            return graph  # Too little of the scene is left to hold the rest by.
         replaced = 2 * familiar < min(len(graph.objects), self._count)
         if replaced or self._idle >= settings.settle_time:
             self.reset()  # Another scene, or the same one too long ago to say anything about.

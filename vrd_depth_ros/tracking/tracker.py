@@ -1,114 +1,98 @@
-"""Ids that stay with objects from frame to frame."""
+"""The memory of one camera: lasting ids, and relations that do not flicker."""
 
-from collections import Counter
-from collections.abc import Sequence
+import math
+from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.detections.detection import MAX_OBJECTS, Detection, box_iou
-
-_MAX_TRACKS = 2 * MAX_OBJECTS
-_REACH = 1.5  # How far an object may be from where it was expected, in its own diagonals.
-_RELABEL_IOU = 0.7  # A box that stays put this well is one object, whatever its label becomes.
-_MAX_COAST = 0.5  # Seconds for which a track's velocity is trusted.
-_VELOCITY_TIME = 0.15  # Seconds over which velocity is averaged.
-_SAME_ID = 100.0
-
-
-def given_ids(detections: Sequence[Detection]) -> list[str]:
-    """Return the detector's track ids; empty where there is none, or several boxes share one."""
-    uses = Counter(detection.track_id for detection in detections)
-    return [each.track_id if uses[each.track_id] == 1 else "" for each in detections]
-
-
-def untracked_ids(detections: Sequence[Detection]) -> list[str]:
-    """Return ids for one frame alone: the detector's, or else each detection's index."""
-    given = given_ids(detections)
-    taken = set(given)
-    return [
-        name or (f"index {each.index}" if str(each.index) in taken else str(each.index))
-        for name, each in zip(given, detections, strict=True)
-    ]
+from vrd_depth_ros.camera.transforms import Pose
+from vrd_depth_ros.core.arrays import Pixels
+from vrd_depth_ros.core.stamps import SECOND
+from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject
+from vrd_depth_ros.perception.pipeline import Observation
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.tracking.association import Association
+from vrd_depth_ros.tracking.cuts import is_cut
+from vrd_depth_ros.tracking.smoothing import Smoother
 
 
 class Tracker:
-    """Matches each frame's detections to recent ones, by the detector's id, place and label."""
+    """Turns one camera's observations, in the order of their stamps, into the graphs to publish.
+
+    Objects keep their ids, and a relation is held through a brief miss. Everything is forgotten
+    when time jumps back or the picture cuts to another scene.
+
+        tracker = Tracker()
+        for frame, detections in video:
+            graph = tracker.update(pipeline.observe(pipeline.encode(frame), detections), settings)
+    """
 
     def __init__(self) -> None:
-        self._issued = 0
+        self._association = Association()
+        self._smoother = Smoother()
         self.reset()
 
     def reset(self) -> None:
-        """Forget every object. Their ids are not used again."""
-        self.ids: list[str] = []
-        self._labels = np.zeros(0, np.int64)
-        self._boxes = np.zeros((0, 4), np.float32)
-        self._velocities = np.zeros((0, 4), np.float32)
-        self._ages = np.zeros(0, np.float32)
+        """Forget the objects and their relations. Their ids are not used again."""
+        self._association.reset()
+        self._smoother.reset()
+        self._stamp_ns: int | None = None
+        self._context: object = None
+        self._thumbnail: Pixels | None = None
+        self._seen_from: dict[str, Pose | None] = {}
 
-    def update(
-        self, detections: Sequence[Detection], boxes: Floats, elapsed: float, memory: float
-    ) -> list[str]:
-        """Return an id for each detection, `elapsed` seconds after the last frame."""
-        ids = given_ids(detections)
-        labels = np.array([hash(detection.label) for detection in detections], np.int64)
-        ages = self._ages + np.float32(elapsed)
-        # However slow the detector is, what it saw last has not been missed yet.
-        alive = (ages <= memory) | (self._ages == 0)
-        velocities = np.zeros_like(boxes)
-        if len(boxes) and alive.any():
-            affinity = self._affinity(ids, labels, boxes, ages) * alive
-            rows, columns = linear_sum_assignment(affinity, maximize=True)
-            matched = affinity[rows, columns] > 0
-            rows, columns = rows[matched], columns[matched]
-            for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-                ids[row] = ids[row] or self.ids[column]
-            moved = boxes[rows] - self._boxes[columns]
-            shift = (moved + moved[:, [2, 3, 0, 1]]) / 2
-            velocities[rows] = (self._velocities[columns] * _VELOCITY_TIME + shift) / (
-                ages[columns, None] + _VELOCITY_TIME
-            )
-            alive[columns] = False
-        taken = {*ids, *self.ids}
-        ids = [name or self._new_id(taken) for name in ids]
-        missed = np.flatnonzero(alive)[: _MAX_TRACKS - len(ids)]
-        self.ids = ids + [self.ids[place] for place in missed.tolist()]
-        self._labels = np.concatenate([labels, self._labels[missed]])
-        self._boxes = np.concatenate([boxes, self._boxes[missed]])
-        self._velocities = np.concatenate([velocities, self._velocities[missed]])
-        self._ages = np.concatenate([np.zeros(len(ids), np.float32), ages[missed]])
-        return ids
+    def update(self, observation: Observation, settings: Settings) -> SceneGraph:
+        """Return the steady graph; without `tracking`, the observation's own."""
+        graph, pose = observation.graph, observation.encoded.frame.pose
+        if not settings.tracking:
+            self._context = None
+            return graph
+        elapsed = self._advance(observation, settings)
+        ids = self._association.update(
+            observation.detections, observation.boxes, elapsed, settings.track_memory
+        )
+        if self._association.reassigned:
+            self._smoother.reset()
+        tracked = set(self._association.ids)
+        self._seen_from = {name: self._seen_from.get(name) for name in tracked}
+        self._seen_from |= dict.fromkeys(ids, pose)
+        named = replace(
+            graph,
+            objects=tuple(replace(o, id=name) for o, name in zip(graph.objects, ids, strict=True)),
+            evidence=(replace(graph.evidence[-1], ids=tuple(ids)),),
+        )
+        steady = self._smoother.update(named, elapsed, tracked, settings)
+        held = [_moved(each, self._seen_from[each.id], pose) for each in steady.objects[len(ids) :]]
+        return replace(steady, objects=(*named.objects, *held)) if held else steady
 
-    def _affinity(self, ids: list[str], labels: np.ndarray, boxes: Floats, ages: Floats) -> Floats:
-        """Return [detections, tracks]: how well they fit, and 0 where they cannot be the same."""
-        expected = self._boxes + self._velocities * np.minimum(ages, _MAX_COAST)[:, None]
-        overlap = box_iou(boxes, expected)
-        x, y, diagonal = (column[:, None] for column in _centre_and_diagonal(boxes))
-        track_x, track_y, track_diagonal = _centre_and_diagonal(expected)
-        smaller = np.minimum(diagonal, track_diagonal)
-        alike = smaller / np.maximum(diagonal, track_diagonal)
-        distance = np.sqrt((x - track_x) ** 2 + (y - track_y) ** 2)
-        closeness = np.maximum(1 - distance / (_REACH * smaller), 0) * (alike > 0.5)
-        affinity = np.where(
-            labels[:, None] == self._labels,
-            overlap * (overlap > 0.2) + 0.3 * closeness,
-            0.3 * overlap * (overlap >= _RELABEL_IOU),
-        ) / (1 + ages)
-        places = {name: place for place, name in enumerate(self.ids)}
-        for row, name in enumerate(ids):
-            if name in places:
-                affinity[row, places[name]] = _SAME_ID
-        return np.asarray(affinity)
-
-    def _new_id(self, taken: set[str]) -> str:
-        self._issued += 1
-        while str(self._issued) in taken:
-            self._issued += 1
-        return str(self._issued)
+    def _advance(self, observation: Observation, settings: Settings) -> float:
+        """Return the seconds since the last observation, forgetting what no longer applies."""
+        frame, thumbnail = observation.encoded.frame, observation.encoded.thumbnail
+        elapsed = 0.0 if self._stamp_ns is None else (frame.stamp_ns - self._stamp_ns) / SECOND
+        context = (settings, frame.size, frame.frame_id)
+        if elapsed < -settings.settle_time or is_cut(self._thumbnail, thumbnail):
+            self.reset()
+        elif elapsed == 0 or context != self._context:
+            self._smoother.reset()
+        self._context, self._thumbnail = context, thumbnail
+        if elapsed >= 0 or self._stamp_ns is None:
+            self._stamp_ns = frame.stamp_ns
+        return max(elapsed, 0.0)
 
 
-def _centre_and_diagonal(boxes: Floats) -> tuple[Floats, Floats, Floats]:
-    x0, y0, x1, y1 = boxes.T
-    return (x0 + x1) / 2, (y0 + y1) / 2, np.hypot(x1 - x0, y1 - y0) + 1e-9
+def _moved(held: SceneObject, then: Pose | None, now: Pose | None) -> SceneObject:
+    """Return an undetected object as the camera now stands; with no metres if that is unknown."""
+    if then is None or now is None or math.isnan(held.position[2]):
+        return SceneObject(held.id, held.label, held.score, held.detection_index, held.box)
+    motion = np.linalg.solve(now, then)
+    rotation = motion[:3, :3]
+    position = rotation @ held.position + motion[:3, 3]
+    size = np.abs(rotation) @ held.size
+    stddev = np.sqrt(np.square(rotation) @ np.square(held.position_stddev))
+    return replace(
+        held,
+        depth=float(position[2]),
+        position=tuple(position.tolist()),
+        size=tuple(size.tolist()),
+        position_stddev=tuple(stddev.tolist()),
+    )

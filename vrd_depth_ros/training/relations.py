@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from vrd_depth_ros.datasets import Dataset, Scene
 from vrd_depth_ros.evaluation.recall import Recall
 from vrd_depth_ros.graph.ranking import rank_relations
+from vrd_depth_ros.graph.scene_graph import PairScores
 from vrd_depth_ros.model.bundle import Bundle
-from vrd_depth_ros.model.runner import PairScores
 from vrd_depth_ros.networks.base import RelationNetwork
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.training import processes

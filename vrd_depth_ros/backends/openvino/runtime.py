@@ -17,7 +17,6 @@ from vrd_depth_ros.backends.reference import Reference
 from vrd_depth_ros.backends.runtime import Executable, Network
 from vrd_depth_ros.backends.subprocesses import run_module
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.model.runner import Meanwhile, idle
 from vrd_depth_ros.networks.signatures import SIGNATURES, Signature
 
 FIXED_COUNTS = (20, 32)
@@ -54,20 +53,11 @@ class OpenVinoExecutable:
         self._inputs = [name for name in signature.inputs if name in present]
         self._outputs = signature.outputs
 
-    def run(
-        self, inputs: Mapping[str, Any], into: Mapping[str, Floats], meanwhile: Meanwhile = idle
-    ) -> dict[str, Floats]:
+    def run(self, inputs: Mapping[str, Any], into: Mapping[str, Floats]) -> dict[str, Floats]:
         """Run once; other Python threads go on meanwhile."""
         try:
             given = {name: inputs[name] for name in self._inputs}
-            if meanwhile is idle:
-                self._request.infer(given, share_inputs=True, share_outputs=True)
-            else:
-                self._request.start_async(given, share_inputs=True)
-                try:
-                    meanwhile()
-                finally:
-                    self._request.wait()
+            self._request.infer(given, share_inputs=True, share_outputs=True)
         except RuntimeError as error:
             raise BackendError(f"OpenVINO failed to run a network: {error}") from error
         if self._blob is not None and not self._has_run:
@@ -92,11 +82,9 @@ class ByCount:
         self._general = general
         self._fixed = fixed
 
-    def run(
-        self, inputs: Mapping[str, Any], into: Mapping[str, Floats], meanwhile: Meanwhile = idle
-    ) -> dict[str, Floats]:
+    def run(self, inputs: Mapping[str, Any], into: Mapping[str, Floats]) -> dict[str, Floats]:
         """Run the form that fits the inputs."""
-        return self._fixed.get(len(inputs["boxes"]), self._general).run(inputs, into, meanwhile)
+        return self._fixed.get(len(inputs["boxes"]), self._general).run(inputs, into)
 
     def close(self) -> None:
         """Drop every form."""

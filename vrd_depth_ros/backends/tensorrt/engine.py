@@ -14,7 +14,6 @@ from vrd_depth_ros.backends.runtime import RECORDED_SHAPES
 from vrd_depth_ros.backends.tensorrt.build import Library, sized
 from vrd_depth_ros.backends.tensorrt.cuda import Device, DeviceArray
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.model.runner import Meanwhile, idle
 
 Shapes = dict[str, tuple[int, ...]]
 _LOG = logging.getLogger(__name__)
@@ -66,12 +65,7 @@ class Engine:
             self.close()
             raise
 
-    def run(
-        self,
-        inputs: Mapping[str, Any],
-        into: Mapping[str, DeviceArray],
-        meanwhile: Meanwhile = idle,
-    ) -> dict[str, Floats]:
+    def run(self, inputs: Mapping[str, Any], into: Mapping[str, DeviceArray]) -> dict[str, Floats]:
         """Upload, launch, download and wait."""
         device = self._device
         device.enter()
@@ -97,10 +91,7 @@ class Engine:
             else:
                 results[name] = binding.host(shapes[name])
                 device.copy(binding.host_address, binding.memory.address, results[name].nbytes)
-        try:
-            meanwhile()
-        finally:
-            device.wait()
+        device.wait()
         return {name: values.copy() for name, values in results.items()}
 
     def close(self) -> None:

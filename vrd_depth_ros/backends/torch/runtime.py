@@ -15,7 +15,6 @@ from vrd_depth_ros.backends.runtime import RECORDED_SHAPES, Network
 from vrd_depth_ros.backends.text import LabelEmbedder
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.model.bundle import Bundle
-from vrd_depth_ros.model.runner import Meanwhile, idle
 from vrd_depth_ros.networks.int8 import MergedLinear
 from vrd_depth_ros.networks.signatures import SIGNATURES
 from vrd_depth_ros.networks.text import load_text_encoder
@@ -46,16 +45,13 @@ class TorchExecutable:
         self._pool = torch.cuda.graph_pool_handle() if self._may_record else None
 
     @torch.no_grad()
-    def run(
-        self, inputs: Mapping[str, Any], into: Mapping[str, Tensor], meanwhile: Meanwhile = idle
-    ) -> dict[str, Floats]:
+    def run(self, inputs: Mapping[str, Any], into: Mapping[str, Tensor]) -> dict[str, Floats]:
         """Run once, and wait for the results."""
         try:
             given = [torch.as_tensor(inputs[name]) for name in self._signature.inputs]
             outputs = dict(zip(self._signature.outputs, self._launch(given), strict=True))
             for name, buffer in into.items():
                 buffer.copy_(outputs.pop(name))
-            meanwhile()
             return {name: values.cpu().numpy() for name, values in outputs.items()}
         except RuntimeError as error:
             raise BackendError(f"PyTorch failed to run a network: {error}") from error

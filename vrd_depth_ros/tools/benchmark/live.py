@@ -10,6 +10,7 @@ from typing import Any
 
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.core.arrays import Pixels
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.messages.sensor_outputs import (
     camera_info_message,
@@ -18,7 +19,6 @@ from vrd_depth_ros.messages.sensor_outputs import (
     image_message,
 )
 from vrd_depth_ros.nodes.ros_types import make_message
-from vrd_depth_ros.stream.health import SECOND
 from vrd_depth_ros.tools.loopback import loopback_domain
 from vrd_depth_ros.tools.probe import NodeProcess, Probe, ProbeError
 

@@ -1,6 +1,6 @@
 """Checks that a bag ten times longer takes ten times the time and the same memory.
 
-Run it as `python -m vrd_depth_ros.tools.benchmark.long_bag`.
+Run it as `python -m vrd_depth_ros.benchmark.long_bag`.
 """
 
 import tempfile

@@ -58,7 +58,6 @@ def _record(path: Path, case: Case, rgb: Pixels, frames: int) -> None:
 
 
 def _play(pipeline: Pipeline, source: Path, target: Path) -> list[float]:
-    pipeline.reset()
     moments = []
     stream = Stream(pipeline, pipeline.settings, lossless=True)
     output = BagOutput(BagWriter(target), CONSUMED, pipeline.settings)

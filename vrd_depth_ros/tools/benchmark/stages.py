@@ -20,7 +20,7 @@ from vrd_depth_ros.stream.stream import Stream
 from vrd_depth_ros.tools.benchmark.cases import CONSUMED, FRAME_NS, Case, Timing
 from vrd_depth_ros.tools.benchmark.measuring import WARM_UP, BenchmarkError, Stopwatch, memory_mb
 
-IMAGE_NETWORK, RELATION_NETWORK = "image network", "relation network, 3D and tracking"
+IMAGE_NETWORK, RELATION_NETWORK = "image network", "relation network"
 DETECTIONS_TO_GRAPH = "detections in to graph out"
 
 
@@ -51,7 +51,6 @@ class Feed:
         rgb, make, settings = case.rgb(self._photograph), self._make, self._pipeline.settings
         if case != self._case:
             self._case, self._stream = case, Stream(self._pipeline, settings)
-            self._pipeline.reset()
             # Until the pairing window is full, each frame also pays for new pages of memory.
             for _ in range(nanoseconds(settings.pairing_window) // FRAME_NS):
                 messages = case.messages(make, rgb, next(self._stamps))
@@ -116,7 +115,7 @@ def _timing(watch: Stopwatch, frames: int) -> Timing:
         IMAGE_NETWORK: encode,
         "full-size depth message": depth_message,
         RELATION_NETWORK: relate,
-        "reading boxes, ranking and smoothing": detections - relate - graph_message,
+        "reading boxes, 3D, ranking and tracking": detections - relate - graph_message,
         "graph message": graph_message,
         DETECTIONS_TO_GRAPH: detections,
     }
