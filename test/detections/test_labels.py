@@ -1,7 +1,41 @@
 import pytest
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.detections.labels import load_vocabulary
+from vrd_depth_ros.detections.labels import VOCABULARIES, canonical_label, load_vocabulary
+
+
+@pytest.mark.parametrize(
+    ("name", "others"),
+    [
+        ("cup", ["Cups", "mug", "the cup", "a Mug", "the mugs"]),
+        ("knife", ["knives"]),
+        ("bookshelf", ["bookshelves"]),
+        ("mouse", ["mice", "computer mice"]),
+        ("person", ["people", "persons", "a human"]),
+        ("woman", ["women"]),
+        ("foot", ["feet"]),
+        ("bus", ["buses"]),
+        ("box", ["boxes"]),
+        ("vase", ["vases"]),
+        ("glove", ["gloves"]),
+        ("tie", ["ties"]),
+        ("battery", ["batteries"]),
+        ("tomato", ["tomatoes"]),
+        ("shoe", ["shoes"]),
+        ("wine glass", ["Wine_Glasses", "wineglass"]),
+        ("dining table", ["diningtable", "dining-tables"]),
+        ("tv", ["TVs", "tvmonitor", "a television"]),
+        ("couch", ["couches", "sofas"]),
+        ("motorcycle", ["motorbikes"]),
+    ],
+)
+def test_plurals_articles_and_synonyms_are_one_name(name, others):
+    assert {canonical_label(each) for each in (name, *others)} == {name}
+
+
+def test_other_classes_stay_apart():
+    names = [*VOCABULARIES["coco80"].values(), "glass", "glasses", "a", "b", "a b", ""]
+    assert len(set(map(canonical_label, names))) == len(names)
 
 
 def test_the_known_vocabularies():

@@ -4,6 +4,7 @@ import pytest
 
 from support.graphs import by_id, graph_of
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.graph.predicate_words import canonical_predicate
 from vrd_depth_ros.graph.query import ask
 
 GRAPH = graph_of(
@@ -30,6 +31,8 @@ def pairs(*pattern, graph=GRAPH, min_score=0.1):
     ("pattern", "expected"),
     [
         (("cup", "on", "*"), {"12"}),
+        (("the mugs", "on", "a table"), {"12"}),
+        (("people", "holding", "the cup"), {"41"}),
         (("", "on", "table"), {"12", "32"}),
         (("Cups", "is ON_TOP_OF", "Dining_Table"), {"12"}),
         (("*", "on", "id 2"), {"12", "32"}),
@@ -94,3 +97,18 @@ def test_an_unknown_predicate_is_an_error_and_not_a_no(ids):
     assert ask(graph, "cup", "on", "*") == []
     with pytest.raises(InputError, match=r"no predicate 'orbiting'\. It has: on, next to"):
         ask(graph, "cup", "orbiting", "*")
+
+
+def test_synonyms_share_a_canonical_predicate_and_other_words_do_not():
+    groups = [
+        ("next to", "Beside", "is near"),
+        ("under", "underneath", "below"),
+        ("in the front of", "in_front_of"),
+        ("on", "on top of"),
+        ("sit on", "is sitting on"),
+        ("ride", "riding", "rides"),
+        ("above", "over"),
+    ]
+    keys = [set(map(canonical_predicate, group)) for group in groups]
+    assert [len(each) for each in keys] == [1] * len(groups)
+    assert len(set.union(*keys)) == len(groups)

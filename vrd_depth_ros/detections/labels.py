@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import yaml
@@ -33,6 +34,51 @@ VOCABULARIES: dict[str, Vocabulary] = {
     "voc": dict(enumerate(_VOC.split(","), 1)),
     "voc20": dict(enumerate(_VOC.split(","))),
 }
+# The one table of names: each class, and what else detectors, datasets and people call it.
+_OTHER_NAMES = {
+    "airplane": ("aeroplane", "plane"),
+    "backpack": ("rucksack",),
+    "bicycle": ("bike",),
+    "car": ("automobile",),
+    "cell phone": ("mobile phone", "smartphone"),
+    "couch": ("sofa", "settee"),
+    "cup": ("mug",),
+    "donut": ("doughnut",),
+    "fire hydrant": ("hydrant",),
+    "hair drier": ("hair dryer",),
+    "microwave": ("microwave oven",),
+    "motorcycle": ("motor bike",),
+    "mouse": ("computer mouse",),
+    "person": ("human", "pedestrian"),
+    "potted plant": ("house plant", "pot plant"),
+    "refrigerator": ("fridge",),
+    "remote": ("remote control",),
+    "tennis racket": ("tennis racquet",),
+    "trash can": ("garbage can", "trash bin", "rubbish bin", "waste bin", "dustbin"),
+    "truck": ("lorry",),
+    "tv": ("television", "tv monitor"),
+}
+_NAMES = {
+    spelling.replace(" ", ""): name
+    for name in (*VOCABULARIES["coco80"].values(), *_OTHER_NAMES)
+    for spelling in (name, *_OTHER_NAMES.get(name, ()))
+}
+# The first ending that fits a name gives its singular.
+_PLURALS = (
+    (r"(^glasses|ss|bus|\b(gas|lens|canvas|cactus|thermos|chassis|tennis))$", r"\1"),
+    (r"(ss|sh|ch|x|bus|\b(gas|lens|canvas|cactus|thermos)|ato|mango)es$", r"\1"),
+    (r"(kni|wi)ves$", r"\1fe"),
+    (r"(l|ea|oa|ar|oo)ves$", r"\1f"),
+    (r"(\b[pt]|\bneckt|cook|brown|hood|smooth|mov|vegg|bean)ies$", r"\1ie"),
+    (r"ies$", "y"),
+    (r"(?<=\w\w)s$", ""),
+    (r"\bpeople$", "person"),
+    (r"\bmice$", "mouse"),
+    (r"\bchildren$", "child"),
+    (r"\bcacti$", "cactus"),
+    (r"\b(wo|police|fire|snow)?men$", r"\1man"),
+    (r"\b(f|t|g)ee(t|th|se)$", r"\1oo\2"),
+)
 _INDEX = re.compile(r"\s*(-?\d{1,9})(?:\.0*)?\s*")
 _NUMBERED_LINE = re.compile(r'"?(\d{1,9}(?:\.\d+)?(?:[eE]\+?\d\d?)?)"?(?:\s*[:,;=]\s*|\s+)(.*)')
 
@@ -40,6 +86,19 @@ _NUMBERED_LINE = re.compile(r'"?(\d{1,9}(?:\.\d+)?(?:[eE]\+?\d\d?)?)"?(?:\s*[:,;
 def normalise_label(label: str) -> str:
     """Return a name in lower case with single spaces: `Dining_Table` is `dining table`."""
     return " ".join(unicodedata.normalize("NFC", label).replace("_", " ").lower().split())
+
+
+@lru_cache(maxsize=4096)
+def canonical_label(name: str) -> str:
+    """Return what all names of a class share: `the Mugs` and `cup` are both `cup`.
+
+    Queries, tracking and scoring compare these. What is published stays the detector's own name.
+    """
+    name = normalise_label(name.replace("-", " "))
+    name = re.sub(r"^(the|an?|any|some) (?=\w\w)", "", name)
+    rule = next((rule for rule in _PLURALS if re.search(rule[0], name)), None)
+    singular = re.sub(rule[0], rule[1], name) if rule else name
+    return _NAMES.get(singular.replace(" ", ""), singular)
 
 
 def class_index(class_id: str) -> int | None:

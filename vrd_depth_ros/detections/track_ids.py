@@ -3,17 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from vrd_depth_ros.detections.labels import VOCABULARIES, Vocabulary, class_index, normalise_label
+from vrd_depth_ros.detections.labels import VOCABULARIES, Vocabulary, canonical_label, class_index
 
 UNTRACKED = ("", "-1")
 _ON_DEVICE = (VOCABULARIES["coco80"], VOCABULARIES["voc"])
 """The vocabularies of depthai's stock networks, whose driver puts the class index in `id`."""
-_SPELLINGS = {
-    "motorbike": "motorcycle",
-    "aeroplane": "airplane",
-    "sofa": "couch",
-    "tvmonitor": "tv",
-}
 
 
 class TrackIds:
@@ -41,12 +35,7 @@ class TrackIds:
 def _names_class(track: str, class_id: str, names: Vocabulary) -> bool:
     if track == class_id:
         return True
-    index, name = class_index(track), _spelling(class_id)
+    index, name = class_index(track), canonical_label(class_id)
     return index is not None and any(
-        _spelling(known[index]) == name for known in (names, *_ON_DEVICE) if index in known
+        canonical_label(known[index]) == name for known in (names, *_ON_DEVICE) if index in known
     )
-
-
-def _spelling(name: str) -> str:
-    joined = normalise_label(name).replace(" ", "")
-    return _SPELLINGS.get(joined, joined)

@@ -7,24 +7,13 @@ import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats, Indices
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.detections.labels import normalise_label
+from vrd_depth_ros.detections.labels import canonical_label, normalise_label
 from vrd_depth_ros.graph.predicate_words import Meaning, meaning_of, unknown_predicate
 from vrd_depth_ros.graph.scene_graph import Evidence, Order, Relation, SceneGraph
 from vrd_depth_ros.settings import Settings
 
 _ANY = ("", "*")
 _ID = re.compile(r"(?:id[\s:=]+#?|id(?=\d)|[^#]*#)\s*(.+)", re.IGNORECASE)
-_CLASS_NAMES = {
-    "sofa": "couch",
-    "television": "tv",
-    "tv monitor": "tv",
-    "tvmonitor": "tv",
-    "fridge": "refrigerator",
-    "motorbike": "motorcycle",
-    "bike": "bicycle",
-    "aeroplane": "airplane",
-    "people": "person",
-}
 _NOT_A_KIND_OF = ("hot dog", "teddy bear")
 
 # For a direction: its axis in the upright image, and the sign of the step from subject to object.
@@ -79,9 +68,10 @@ def find_objects(graph: SceneGraph, pattern: str) -> list[int]:
 
 
 def _is_a(label: str, asked: str) -> bool:
-    label, asked = (_CLASS_NAMES.get(name, name) for name in map(normalise_label, (label, asked)))
-    names = [label] if label in _NOT_A_KIND_OF else [label, label.rpartition(" ")[2]]
-    return bool(label) and any(asked in (name, f"{name}s", f"{name}es") for name in names)
+    name = canonical_label(label)
+    heads = () if name in _NOT_A_KIND_OF else (name, normalise_label(label))
+    names = {name, *(canonical_label(each.rpartition(" ")[2]) for each in heads)}
+    return bool(name) and canonical_label(asked) in names
 
 
 def _answerable(meaning: Meaning) -> bool:
