@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.detections.detection import MAX_OBJECTS, Detection, box_iou, given_ids
+from vrd_depth_ros.detections.labels import canonical_label
 
 _MAX_TRACKS = 2 * MAX_OBJECTS
 _REACH = 1.5  # How far an object may be from where it was expected, in its own diagonals.
@@ -47,7 +48,7 @@ class Association:
         """Return an id for each detection, `elapsed` seconds after the last frame."""
         ids = [f"d{name}" if _OURS.fullmatch(name) else name for name in given_ids(detections)]
         self.reassigned = False
-        labels = np.array([hash(detection.label) for detection in detections], np.int64)
+        labels = np.array([hash(canonical_label(each.label)) for each in detections], np.int64)
         ages = self._ages + np.float32(elapsed)
         # However slow the detector is, what it saw last has not been missed yet.
         alive = (ages <= memory) | (self._ages == 0)
