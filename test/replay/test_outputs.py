@@ -1,6 +1,7 @@
 """The bag, the JSON lines and the pictures that a replay writes."""
 
 import json
+import resource
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 import yaml
 from rosbags.highlevel import AnyReader
 
-from support import bags
+from support import bags, inputs
 from support.bags import stamp
 from vrd_depth_ros.datasets import read_dataset
 from vrd_depth_ros.graph.json_lines import graph_to_dict
@@ -175,6 +176,37 @@ def test_a_bag_that_breaks_halfway_leaves_a_readable_output(photo, replay, tmp_p
     run = replay(bag, "--out", tmp_path / "out", code=1)
     assert "Cannot read the bag" in run.output
     assert 0 < len(run.graphs) == len(bags.read_bag(tmp_path / "out")["/vrd_depth/scene_graph"])
+
+
+def test_a_run_that_fails_leaves_every_earlier_output(photo, cli, tmp_path):
+    sound = bags.write_bag(tmp_path / "sound", bags.scene(photo, 1))
+    broken = bags.write_bag(tmp_path / "broken", bags.scene(photo, 8), compression="storage")
+    head, _, tail = (broken / "broken.mcap").read_bytes().rpartition(b"\x28\xb5\x2f\xfd")
+    (broken / "broken.mcap").write_bytes(head + b"oops" + tail)
+    rows = [("/image", stamp(0), inputs.raw(photo.rgb, "hsv8", stamp(0)))]
+    useless = bags.write_bag(tmp_path / "useless", rows)
+    options = ["--overwrite", "--no-detect", "--report", tmp_path / "out/report.html"]
+    for name in ("out", "jsonl", "pictures", "json"):
+        options += [f"--{name}", tmp_path / name]
+    assert cli("replay", sound, *options).exit_code == 0
+    before = contents(tmp_path)
+    assert [cli("replay", bag, *options).exit_code for bag in (broken, useless)] == [1, 1]
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+def test_a_full_disk_is_named_and_leaves_the_earlier_bag(storage, photo, cli, tmp_path):
+    bag = bags.write_bag(tmp_path / "bag", bags.scene(photo, 8))
+    words = ("replay", bag, "--out", tmp_path / "out", "--storage", storage, "--overwrite")
+    assert cli(*words).exit_code == 0
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
+    try:
+        result = cli(*words)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (result.exit_code, f"Cannot write {tmp_path / 'out'}" in result.output) == (1, True)
+    assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize("degrees", [0, 90])

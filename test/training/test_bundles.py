@@ -54,6 +54,26 @@ def test_another_bundle_is_never_overwritten(fast, labelled, tmp_path):
     assert same_weights(fast, copy, "order")
 
 
+def test_a_bundle_without_a_mark_is_trained_from_but_not_in_place(fast, labelled, tmp_path):
+    copy = shutil.copytree(fast, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    words = ("order", "--from", copy, "--data", labelled, "--steps", 1, "--out")
+    assert "never replaced" in refusal(*words, copy)
+    train(*words, tmp_path / "new")
+    assert same_weights(fast, copy, "order")
+    assert not same_weights(fast, tmp_path / "new", "order")
+
+
+def test_training_in_place_that_fails_leaves_the_bundle(fast, labelled, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    copy = shutil.copytree(fast, tmp_path / "copy")
+    monkeypatch.setattr("vrd_depth_ros.training.draft.write_manifest", full)
+    words = ("order", "--from", copy, "--out", copy, "--data", labelled, "--steps", 1)
+    assert "No space left" in refusal(*words)
+    assert same_weights(fast, copy, "order")
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

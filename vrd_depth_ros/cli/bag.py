@@ -6,10 +6,8 @@ from typing import Annotated
 
 import typer
 
-Storage = Annotated[
-    str, typer.Option(metavar="mcap|sqlite3", help="The format of the bag that is written.")
-]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
+from vrd_depth_ros.cli.options import Overwrite, Storage
+from vrd_depth_ros.core.outputs import EVERYTHING, Output
 
 
 def bag(
@@ -33,13 +31,12 @@ def bag(
     from vrd_depth_ros.datasets.formats import parse_spec, read_spec
     from vrd_depth_ros.replay.bag_writer import check_storage
     from vrd_depth_ros.replay.dataset_bag import write_dataset_bag
-    from vrd_depth_ros.replay.destinations import check_destinations
     from vrd_depth_ros.replay.relation_score import RECALL_PARAMETERS
 
     check_storage(storage, out)
-    check_destinations({"--out": out}, [parse_spec(data)[0]], overwrite)
+    output = Output(out, "bag", EVERYTHING, [parse_spec(data)[0]], overwrite)
     dataset = read_spec(data, "test")
-    count = write_dataset_bag(dataset, out, rate, storage)
+    count = write_dataset_bag(dataset, output, rate, storage)
     command = f"vrd-depth replay {shlex.quote(str(out))}"
     if any(scene.relations for scene in dataset.scenes):
         command += f" {RECALL_PARAMETERS}"

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vrd_depth_ros.cli.options import Params, ParamsFile, settings_from
-from vrd_depth_ros.cli.reports import show
+from vrd_depth_ros.cli.options import Params, ParamsFile, json_option, settings_from, show
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.detections.detection import MAX_OBJECTS
 
 
@@ -32,7 +31,7 @@ def bench(
     against: Annotated[
         str, typer.Option(metavar="BUNDLE", help="Also time this bundle, at VGA with 20 objects.")
     ] = "",
-    json: Annotated[Path | None, typer.Option(help="Also write the results here.")] = None,
+    json: Annotated[Output | None, json_option("bench")] = None,
     params: Params = None,
     params_file: ParamsFile = None,
 ) -> None:

@@ -1,14 +1,13 @@
 """`vrd-depth check`."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vrd_depth_ros.cli.options import Params, ParamsFile, settings_from
-from vrd_depth_ros.cli.reports import show
+from vrd_depth_ros.cli.options import Params, ParamsFile, json_option, settings_from, show
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.core.outputs import Output
 
 
 def check(
@@ -17,7 +16,7 @@ def check(
         typer.Option(help="Repeatable. By default, each installed backend that uses the GPU."),
     ] = None,
     frames: Annotated[int, typer.Option(min=1, help="Timed frames.")] = 300,
-    json: Annotated[Path | None, typer.Option(help="Also write the results here.")] = None,
+    json: Annotated[Output | None, json_option("check")] = None,
     params: Params = None,
     params_file: ParamsFile = None,
 ) -> None:

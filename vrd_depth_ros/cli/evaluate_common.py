@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vrd_depth_ros.cli.reports import show
+from vrd_depth_ros.cli.options import json_option, show
+from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.evaluation.errors import EvaluationError
 from vrd_depth_ros.evaluation.report import Report
 from vrd_depth_ros.settings import Settings
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Data = Annotated[
     str, typer.Option(metavar="DIR[:SPLIT]", help="A dataset; by default its evaluation split.")
 ]
-Json = Annotated[Path | None, typer.Option("--json", dir_okay=False, help="Write the results.")]
+Json = Annotated[Output | None, json_option("evaluate")]
 Grey = Annotated[bool, typer.Option("--grey", help="Remove the pictures' colour.")]
 Baseline = Annotated[
     str, typer.Option(metavar="DIR[:SPLIT]", help="Score a simple baseline trained on this data.")
@@ -66,7 +66,7 @@ def needing_scikit_learn() -> Iterator[None]:
         raise EvaluationError(f"{error}. Install scikit-learn 1.2 or later.") from error
 
 
-def emit(report: Report, about: dict[str, str], json: Path | None) -> None:
+def emit(report: Report, about: dict[str, str], json: Output | None) -> None:
     """Print a report, and write it as JSON if asked to."""
     report.figures = {**about, **report.figures}
     show(report, json)

@@ -7,6 +7,7 @@ import typer
 
 from vrd_depth_ros.cli.options import Params, ParamsFile, settings_from
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.core.outputs import Output
 
 if TYPE_CHECKING:
     from vrd_depth_ros.api import Result
@@ -43,7 +44,7 @@ def image(
     settings = settings_from(params, params_file)
     if detections and detector:
         raise InputError("Give either --detections or --detector, not both.")
-    _check_outputs(out, [file, detections, camera_info, params_file])
+    output = Output(out, "image", _OUTPUTS, [file, detections, camera_info, params_file])
     rgb = read_picture(file)
     height, width = rgb.shape[:2]
     rectified = settings.image_geometry == "rectified"
@@ -53,10 +54,8 @@ def image(
         if given is None:
             given = open_detector(detector).detect(rgb, settings.image_rotation)
         result = model.process(rgb, given, camera=camera)
-    try:
-        _write(result, out)
-    except OSError as error:
-        raise InputError(f"Cannot write to {out}: {error}. Choose another --out.") from error
+    with output.staged() as folder:
+        _write(result, folder)
     for notice in result.notices.values():
         typer.echo(f"note: {notice}", err=True)
     graph = result.graph
@@ -65,24 +64,14 @@ def image(
     typer.echo(f"Wrote {len(graph.objects)} objects and {len(graph.relations)} relations to {out}")
 
 
-def _check_outputs(out: Path, inputs: list[Path | None]) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    outputs = {(out / name).resolve() for name in _OUTPUTS}
-    for path in inputs:
-        if path is not None and path.resolve() in outputs:
-            raise InputError(f"The results would overwrite the input {path}. Choose another --out.")
-
-
 def _write(result: "Result", out: Path) -> None:
     from vrd_depth_ros.camera.pictures import write_picture
     from vrd_depth_ros.camera.sensor_depth import to_millimetres
-    from vrd_depth_ros.core.files import write_atomically
     from vrd_depth_ros.drawing.colours import colour_depth
 
     graph, dot, depth, depth_colour, overlay = (out / name for name in _OUTPUTS)
-    write_atomically(graph, f"{result.to_json()}\n".encode())
-    write_atomically(dot, result.to_dot().encode())
+    graph.write_text(f"{result.to_json()}\n", "utf-8")
+    dot.write_text(result.to_dot(), "utf-8")
     write_picture(depth, to_millimetres(result.depth))
     write_picture(depth_colour, colour_depth(result.depth))
     write_picture(overlay, result.overlay())

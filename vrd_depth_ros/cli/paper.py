@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vrd_depth_ros.cli.options import Params, ParamsFile, settings_from
-from vrd_depth_ros.cli.reports import show
+from vrd_depth_ros.cli.options import Params, ParamsFile, settings_from, show
 from vrd_depth_ros.cli.train_common import (
     Batch,
     Data,
@@ -19,7 +18,7 @@ from vrd_depth_ros.cli.train_common import (
     read_all,
     report,
 )
-from vrd_depth_ros.core.files import write_atomically
+from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.settings import Settings
 
@@ -39,7 +38,7 @@ def depth_maps(
     paths = destinations(read_all([data])[0].scenes, out)
     settings = settings_from(params, params_file, Settings(outdoor_check=False))
     with closing(open_pipeline(settings, slots=1)) as pipeline:
-        write_depth_maps(pipeline, paths)
+        write_depth_maps(pipeline, paths, out)
     typer.echo(f"Wrote {len(paths)} depth maps to {out}.")
 
 
@@ -87,11 +86,12 @@ def paper(
 
     steps = depth_steps or Plan.depth_steps
     plan = Plan(size, encoder, tuple(options or ()), steps, epoch, seed)
+    figures, plot = (Output(out / name, "train paper") for name in ("tables.json", "changes.png"))
     frames, training = read_all([rgbd, data])
     study = Study(out, frames, training, read_spec(scored, "test"), plan)
     kinds = [kind.strip().lower() for kind in f"alexnet,{extractors}".split(",")]
     results = dict(study.results(list(dict.fromkeys(kinds))))
     if processes.rank() == 0:
-        show(tables(results), out / "tables.json")
-        write_atomically(out / "changes.png", changes_plot(results))
-        typer.echo(f"Wrote the bundle {out / 'alexnet'} and the plot {out / 'changes.png'}.")
+        show(tables(results), figures)
+        plot.write(changes_plot(results))
+        typer.echo(f"Wrote the bundle {out / 'alexnet'} and the plot {plot.path}.")

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vrd_depth_ros.cli.bag import Overwrite, Storage
-from vrd_depth_ros.cli.options import Params, ParamsFile, settings_from
+from vrd_depth_ros.cli.options import Overwrite, Params, ParamsFile, Storage, settings_from
 
 Topic = Annotated[
     str,
@@ -112,13 +111,14 @@ def replay(
         json=json,
         report=report,
         overwrite=overwrite,
+        params_file=params_file,
     )
     summary = run.replay(request, quiet)
     typer.echo(summary.to_text())
     for warning in summary.warnings:
         typer.echo(f"warning: {warning}", err=True)
     if summary.interrupted:
-        typer.echo("Interrupted. The outputs are complete up to this point.", err=True)
+        typer.echo("Interrupted. New outputs are complete up to this point.", err=True)
         raise typer.Exit(EXIT_INTERRUPTED)
     for failure in summary.failures:
         typer.echo(f"error: {failure}", err=True)

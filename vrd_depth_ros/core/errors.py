@@ -11,3 +11,7 @@ class InputError(VrdDepthError):
 
 class ModelError(VrdDepthError):
     """A model bundle that is missing, damaged or of another format."""
+
+
+class OutputError(VrdDepthError):
+    """A file or folder that cannot be written, or that must not be replaced."""

@@ -1,6 +1,8 @@
 """Writing bags that `ros2 bag play`, from Humble on, and Foxglove read."""
 
-from collections.abc import Mapping
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Final
 
@@ -45,20 +47,31 @@ def check_storage(storage: str, path: Path) -> StoragePlugin:
     return plugin
 
 
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise OSError(error) from error
+
+
 class BagWriter:
-    """A new bag's folder, which is complete once closed, whatever went wrong before."""
+    """A bag in an empty folder, which is complete once closed. It fails with OSError."""
 
     def __init__(
         self, path: Path, storage: str = "mcap", notes: Mapping[str, str] | None = None
     ) -> None:
-        self.path = path
         plugin = check_storage(storage, path)
+        if path.is_dir():
+            path.rmdir()
         self._writer = Writer(path.resolve(), version=METADATA_VERSION, storage_plugin=plugin)
         for key, value in (notes or {}).items():
             self._writer.set_custom_data(key, value)
-        self._writer.open()
+        with _as_os_error():
+            self._writer.open()
         self._connections: dict[str, Connection] = {}
 
+    @_as_os_error()
     def write(self, topic: str, time_ns: int, message: Any) -> None:
         """Add a message of `make_message`; a topic's first one brings its definition and QoS."""
         type_name = message.__msgtype__
@@ -69,6 +82,7 @@ class BagWriter:
         raw = typestore().serialize_cdr(message, type_name)
         self._writer.write(self._connections[topic], time_ns, raw)
 
+    @_as_os_error()
     def close(self) -> None:
         """Write the index and the metadata."""
         self._writer.close()

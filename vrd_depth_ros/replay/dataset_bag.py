@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
-from vrd_depth_ros.core.marks import leave_mark
+from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.datasets.scene import Dataset, Scene
 from vrd_depth_ros.evaluation.depth_metrics import scored_depth
@@ -20,7 +19,6 @@ from vrd_depth_ros.messages.sensor_outputs import (
     image_message,
 )
 from vrd_depth_ros.replay.bag_writer import BagWriter
-from vrd_depth_ros.replay.destinations import clear_folder, writing
 from vrd_depth_ros.replay.graph_truth import TRUTH_TOPIC
 from vrd_depth_ros.replay.interrupts import stop_requests
 
@@ -28,12 +26,11 @@ TRUTH_DEPTH_TOPIC = "/truth/depth"
 START_NS = 1_000_000_000 * SECOND
 
 
-def write_dataset_bag(dataset: Dataset, path: Path, rate: float, storage: str = "mcap") -> int:
-    """Write the scenes that have a picture, in place of any bag at `path`, and count them."""
+def write_dataset_bag(dataset: Dataset, out: Output, rate: float, storage: str = "mcap") -> int:
+    """Write the scenes that have a picture and count them."""
     scenes = require([scene for scene in dataset.scenes if scene.picture], "a picture")
     labelled = any(scene.labels for scene in scenes)
-    with writing(path), stop_requests() as stop:
-        clear_folder(path)
+    with stop_requests() as stop, out.staged(keep_partial=True) as path:
         notes = {"dataset": dataset.kind, "split": dataset.split}
         with closing(BagWriter(path, storage, notes)) as writer:
             for number, scene in enumerate(progress(scenes)):
@@ -43,7 +40,6 @@ def write_dataset_bag(dataset: Dataset, path: Path, rate: float, storage: str = 
                 # A microsecond apart, so that every reader gives them in this order.
                 for order, (topic, message) in enumerate(_messages(scene, stamp_ns, labelled)):
                     writer.write(topic, stamp_ns + 1000 * order, message)
-        leave_mark(path)
     return len(scenes)
 
 

@@ -1,9 +1,10 @@
 """What a replay writes frame by frame: a bag, JSON lines, and pictures to train on."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -19,59 +20,39 @@ from vrd_depth_ros.stream.results import DepthResult, GraphResult
 NODE = "/vrd_depth"
 GRAPHS = "graphs.jsonl"
 
-
-class Output(Protocol):
-    """A file or folder that grows with each result."""
-
-    path: Path
-
-    def write(self, result: DepthResult | GraphResult, time_ns: int) -> None:
-        """Add a result; `time_ns` is when its image was recorded."""
-
-    def close(self) -> None:
-        """Complete it."""
+Write = Callable[[DepthResult | GraphResult, int], None]
+"""Adds a result, given when its image was recorded."""
 
 
 class BagOutput:
     """The node's topics. Each message is filed at its image's time, so both bags play as one."""
 
     def __init__(self, writer: BagWriter, topics: Collection[str], settings: Settings) -> None:
-        self.path = writer.path
         self._writer, self._topics, self._settings = writer, topics, settings
+        self.close = writer.close
 
     def write(self, result: DepthResult | GraphResult, time_ns: int) -> None:
+        """Add a result's messages."""
         for topic, message in output_messages(make_message, result, self._topics, self._settings):
             self._writer.write(f"{NODE}/{topic}", time_ns, message)
 
-    def close(self) -> None:
-        self._writer.close()
 
+def lines_output(append: Callable[[bytes], object]) -> Write:
+    """Write one JSON line for each graph."""
 
-class LinesOutput:
-    """One JSON line for each graph."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._file = path.open("w", encoding="utf-8", buffering=1)
-
-    def write(self, result: DepthResult | GraphResult, time_ns: int) -> None:
+    def write(result: DepthResult | GraphResult, time_ns: int) -> None:
         if isinstance(result, GraphResult):
-            self._file.write(graph_to_json(result.graph) + "\n")
+            append(f"{graph_to_json(result.graph)}\n".encode())
 
-    def close(self) -> None:
-        self._file.close()
+    return write
 
 
-class PicturesOutput:
-    """A dataset: upright pictures, and their graphs as JSON lines with the boxes turned alike."""
+@contextmanager
+def pictures_output(folder: Path) -> Iterator[Write]:
+    """Write a dataset: upright pictures, and their graphs with the boxes rotated alike."""
+    numbers = count()
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        path.resolve().mkdir(parents=True)
-        self._file = (path / GRAPHS).open("w", encoding="utf-8", buffering=1)
-        self._count = 0
-
-    def write(self, result: DepthResult | GraphResult, time_ns: int) -> None:
+    def write(result: DepthResult | GraphResult, time_ns: int) -> None:
         if not isinstance(result, GraphResult):
             return
         frame, degrees, graph = result.encoded.frame, result.encoded.rotation, result.graph
@@ -80,10 +61,9 @@ class PicturesOutput:
             boxes = rotate_boxes(shares, degrees) * (rotate_size(frame.size, degrees) * 2)
             pairs = zip(graph.objects, boxes.tolist(), strict=True)
             graph = replace(graph, objects=tuple(replace(o, box=tuple(box)) for o, box in pairs))
-        name = f"{self._count:06d}.jpg"
-        write_picture(self.path / name, rotate(frame.rgb, degrees))
-        self._file.write(graph_to_json(graph, image=name) + "\n")
-        self._count += 1
+        name = f"{next(numbers):06d}.jpg"
+        write_picture(folder / name, rotate(frame.rgb, degrees))
+        lines.write(graph_to_json(graph, image=name) + "\n")
 
-    def close(self) -> None:
-        self._file.close()
+    with (folder / GRAPHS).open("w", encoding="utf-8", buffering=1) as lines:
+        yield write

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vrd_depth_ros.core.outputs import EVERYTHING, Output
+from vrd_depth_ros.replay.bag_reader import METADATA
 from vrd_depth_ros.replay.bag_writer import check_storage
 from vrd_depth_ros.replay.errors import ReplayError
 from vrd_depth_ros.replay.thresholds import Threshold
@@ -33,6 +35,8 @@ class Request:
     json: Path | None = None
     report: Path | None = None
     overwrite: bool = False
+    params_file: Path | None = None
+    """Where `settings` came from, which no output may replace."""
 
     def __post_init__(self) -> None:
         if self.out:
@@ -41,7 +45,19 @@ class Request:
             if name not in TOPICS:
                 raise ReplayError(f"--record {name} is no output. Choose from {', '.join(TOPICS)}.")
 
-    def destinations(self) -> dict[str, Path]:
-        """Return the paths to write, by option."""
-        names = ("out", "jsonl", "pictures", "json", "report")
-        return {f"--{name}": path for name in names if (path := getattr(self, name))}
+    def outputs(self) -> dict[str, Output]:
+        """Claim the paths to write, by option, or raise if one would destroy something."""
+        read = (self.truth, self.params_file, self.settings.labels, self.settings.model)
+        inputs = (self.bag, self.bag / METADATA, *read)
+        claimed: dict[str, Output] = {}
+        for name in ("out", "jsonl", "pictures", "json", "report"):
+            if not (path := getattr(self, name)):
+                continue
+            for other, output in claimed.items():
+                if output.path.resolve() == path.resolve() and not path.is_char_device():
+                    raise ReplayError(
+                        f"--{name} {path} would overwrite the output of --{other}. Choose another."
+                    )
+            files = EVERYTHING if name in ("out", "pictures") else ()
+            claimed[name] = Output(path, f"replay --{name}", files, inputs, self.overwrite)
+        return claimed

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from tqdm import tqdm
 
@@ -14,7 +13,7 @@ from vrd_depth_ros import __version__
 from vrd_depth_ros.api import open_pipeline
 from vrd_depth_ros.backends.cache import digest
 from vrd_depth_ros.core.arrays import Pixels
-from vrd_depth_ros.core.marks import leave_mark
+from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.detector import DEFAULT_DETECTOR, open_detector
 from vrd_depth_ros.model.bundle import open_bundle
@@ -22,11 +21,10 @@ from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.replay.bag_reader import Bag, open_bag
 from vrd_depth_ros.replay.bag_writer import BagWriter
 from vrd_depth_ros.replay.depth_score import DepthScore
-from vrd_depth_ros.replay.destinations import check_destinations, clear_folder, writing
 from vrd_depth_ros.replay.gallery import Gallery
 from vrd_depth_ros.replay.graph_truth import GraphTruth, open_truth
 from vrd_depth_ros.replay.interrupts import stop_requests
-from vrd_depth_ros.replay.outputs import BagOutput, LinesOutput, Output, PicturesOutput
+from vrd_depth_ros.replay.outputs import BagOutput, Write, lines_output, pictures_output
 from vrd_depth_ros.replay.player import Player
 from vrd_depth_ros.replay.relation_score import RelationScore
 from vrd_depth_ros.replay.request import Request
@@ -44,15 +42,14 @@ _NO_DETECTIONS = (
 
 
 def replay(request: Request, quiet: bool = False) -> Summary:
-    """Run a bag and write what is asked for. Nothing is replaced until all inputs are accepted."""
-    inputs = [request.bag, *([Path(request.truth)] if Path(request.truth).name else [])]
-    check_destinations(request.destinations(), inputs, request.overwrite)
+    """Run a bag and write what is asked for. Only a run that ends well replaces anything."""
+    outputs = request.outputs()
     with ExitStack() as stack:
         bag = stack.enter_context(open_bag(request.bag))
         if truth := open_truth(request.truth, bag):
             stack.callback(truth.close)
         run = _Run(request, bag, truth, quiet)
-        return run.play(stack.enter_context(closing(open_pipeline(request.settings))))
+        return run.play(stack.enter_context(closing(open_pipeline(request.settings))), outputs)
 
 
 class _Run:
@@ -78,7 +75,7 @@ class _Run:
         for part, source in self._sources.items():
             self._say(f"{part}: {source}")
 
-    def play(self, pipeline: Pipeline) -> Summary:
+    def play(self, pipeline: Pipeline, outputs: Mapping[str, Output]) -> Summary:
         request, scorecard, image = self._request, self._scorecard, self._topics.image
         stream = Stream(
             pipeline, request.settings, lossless=True, image_topic=image, detect=self._detect()
@@ -86,27 +83,28 @@ class _Run:
         self._warnings += pipeline.runner.warnings
         about = _about(request, pipeline)
         player = Player(self._bag, self._topics, stream, scorecard)
-        with stop_requests() as stop:
-            with _outputs(request, about) as outputs, self._progress() as progress:
+        with stop_requests() as stop, ExitStack() as stages:
+            with _writers(request, outputs, about, stages) as writers, self._progress() as progress:
                 started = time.perf_counter()
                 for result, time_ns in player.play(stop):
-                    for output in outputs:
-                        with writing(output.path):
-                            output.write(result, time_ns)
+                    for name, write in writers.items():
+                        with outputs[name].naming_errors():
+                            write(result, time_ns)
                     progress.update(isinstance(result, DepthResult))
                 elapsed = time.perf_counter() - started
             summary = self._summary(about, stream.health, elapsed, stop.is_set())
-            if request.json:
-                with writing(request.json):
-                    request.json.write_text(summary.to_json(), "utf-8")
-                    leave_mark(request.json)
-            if request.report and scorecard.gallery:
+            complete = not (summary.interrupted or self._nothing_came_out(summary.metrics))
+            for output in outputs.values():
+                output.complete = complete or not output.earlier
+                if not output.complete:
+                    print(f"{output.path} keeps its earlier results.", file=sys.stderr)
+            if scorecard.gallery:
                 from vrd_depth_ros.replay.report import render_report
 
                 page = render_report(summary, scorecard.series, scorecard.gallery)
-                with writing(request.report):
-                    request.report.write_text(page, "utf-8", errors="replace")
-                    leave_mark(request.report)
+                outputs["report"].write(page.encode(errors="replace"))
+            if request.json:
+                outputs["json"].write(summary.to_json().encode())
         return summary
 
     def _detect(self) -> Callable[[Pixels], list[Detection]] | None:
@@ -173,30 +171,23 @@ def _about(request: Request, pipeline: Pipeline) -> dict[str, str]:
 
 
 @contextmanager
-def _outputs(request: Request, about: Mapping[str, str]) -> Iterator[list[Output]]:
-    outputs: list[Output] = []
-    with ExitStack() as stack:
-        for option, path in request.destinations().items():
-            with writing(path):
-                clear_folder(path)
-                if option == "--out":
-                    notes = {f"vrd_depth_{key}": about[key] for key in ("weights", "backend")}
-                    writer = BagWriter(path, request.storage, notes)
-                    outputs.append(BagOutput(writer, request.record, request.settings))
-                elif option in ("--jsonl", "--pictures"):
-                    outputs.append((LinesOutput if option == "--jsonl" else PicturesOutput)(path))
-                else:
-                    # An earlier run's verdict must not outlive a run that ends in an error.
-                    path.write_bytes(b"")
-                    continue
-            stack.callback(_close, outputs[-1])
-        yield outputs
-
-
-def _close(output: Output) -> None:
-    with writing(output.path):
-        output.close()
-        leave_mark(output.path)
+def _writers(
+    request: Request, outputs: Mapping[str, Output], about: Mapping[str, str], stages: ExitStack
+) -> Iterator[dict[str, Write]]:
+    """Open the outputs that grow. They are closed here, and take their places as `stages` ends."""
+    writers = {}
+    with ExitStack() as files:
+        if request.jsonl:
+            writers["jsonl"] = lines_output(stages.enter_context(outputs["jsonl"].appending()))
+        if request.pictures:
+            folder = stages.enter_context(outputs["pictures"].staged(keep_partial=True))
+            writers["pictures"] = files.enter_context(pictures_output(folder))
+        if request.out:
+            folder = stages.enter_context(outputs["out"].staged(keep_partial=True))
+            notes = {f"vrd_depth_{key}": about[key] for key in ("weights", "backend")}
+            writer = files.enter_context(closing(BagWriter(folder, request.storage, notes)))
+            writers["out"] = BagOutput(writer, request.record, request.settings).write
+        yield writers
 
 
 def _counted(problem: Problem) -> str:

@@ -14,7 +14,10 @@ from vrd_depth_ros.training.errors import TrainingError
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A file that only the same command, on the same data, resumes from."""
+    """A file that only the same command, on the same data, resumes from.
+
+    The signature inside is its mark: `restore` refuses any other file, so none is ever replaced.
+    """
 
     path: Path
     signature: str
@@ -33,10 +36,12 @@ class Checkpoint:
             return 0
         try:
             with safe_open(self.path, "pt") as file:
-                notes = file.metadata()
+                notes = file.metadata() or {}
         except SafetensorError as error:
-            raise TrainingError(f"{self.path} is damaged. Delete it to start afresh.") from error
-        if notes["run"] != self.signature:
+            raise TrainingError(
+                f"{self.path} is damaged, or is no checkpoint. Move it away to start afresh."
+            ) from error
+        if notes.get("run") != self.signature:
             raise TrainingError(
                 f"{self.path} is from an unfinished run with other data or settings. Repeat that "
                 "command to resume it, or delete the file to start afresh."

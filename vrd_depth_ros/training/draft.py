@@ -1,6 +1,7 @@
 """A bundle on its way from one folder, or from nothing, to another."""
 
 import hashlib
+import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save
 
-from vrd_depth_ros.core.files import write_atomically
+from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.datasets import Dataset
 from vrd_depth_ros.model.bundle import MANIFEST, SEEN, Bundle, write_manifest
 from vrd_depth_ros.model.manifest import Manifest, TrainingData
@@ -18,6 +19,11 @@ from vrd_depth_ros.networks.model import Weights, build_networks, load_part
 from vrd_depth_ros.training import processes
 from vrd_depth_ros.training.checkpoint import Checkpoint
 from vrd_depth_ros.training.errors import TrainingError
+
+
+def bundle_output(out: Path) -> Output:
+    """Claim a bundle's files in a folder."""
+    return Output(out, "train", (MANIFEST, "*.safetensors", f"*.{SEEN}"))
 
 
 @dataclass
@@ -46,8 +52,7 @@ class Draft:
                     f"A new {self.part} would spoil the {part} weights in {self.out}. "
                     "Choose another --out."
                 )
-        if self.out.is_file():
-            raise TrainingError(f"{self.out} is a file. Give --out a folder.")
+        self._output = bundle_output(self.out)
 
     def inherited(self, part: str) -> Path | None:
         """Return the weights that a part starts from."""
@@ -122,10 +127,12 @@ class Draft:
     def finish(self, networks: Networks, datasets: Sequence[Dataset]) -> None:
         """Write the bundle, with a record of what it has now seen."""
         if processes.rank() == 0:
-            self._write(networks, datasets)
+            with self._output.staged() as folder:
+                self._write(folder, networks, datasets)
+            self._checkpoint_path.unlink(missing_ok=True)
         processes.wait_for_all()
 
-    def _write(self, networks: Networks, datasets: Sequence[Dataset]) -> None:
+    def _write(self, folder: Path, networks: Networks, datasets: Sequence[Dataset]) -> None:
         seen = {scene.key for dataset in datasets for scene in dataset.scenes}
         history = tuple(e for e in self.manifest.training_data if e.stage not in self.outdated)
         if start := self.inherited(self.part):
@@ -137,14 +144,13 @@ class Draft:
             if path := self.inherited(name):
                 for file in path.parent.glob(f"{name}.*"):
                     if file.name in (path.name, f"{name}.{SEEN}"):
-                        write_atomically(self.out / file.name, file.read_bytes())
+                        shutil.copyfile(file, folder / file.name)
         weights = {
             name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
             for name, value in networks.parts[self.part].state_dict().items()
         }
         lines = "".join(f"{key}\n" for key in sorted(seen))
-        write_atomically(self.out / f"{self.part}.{SEEN}", lines.encode())
-        write_atomically(self.out / f"{self.part}.safetensors", save(weights))
+        (folder / f"{self.part}.{SEEN}").write_text(lines, "utf-8")
+        (folder / f"{self.part}.safetensors").write_bytes(save(weights))
         history += tuple(TrainingData(self.part, d.kind, d.split, len(d.scenes)) for d in datasets)
-        write_manifest(self.out, replace(self.manifest, training_data=history, scores={}))
-        self._checkpoint_path.unlink(missing_ok=True)
+        write_manifest(folder, replace(self.manifest, training_data=history, scores={}))

@@ -9,12 +9,14 @@ from vrd_depth_ros.datasets import Dataset
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.model.manifest import CUES, Manifest
 from vrd_depth_ros.networks.model import preset_module
-from vrd_depth_ros.training.draft import Draft
+from vrd_depth_ros.training.draft import Draft, bundle_output
 from vrd_depth_ros.training.errors import TrainingError
 
 
 def continued(base: str, out: Path, part: str, fresh: bool, options: Sequence[str] = ()) -> Draft:
     """Start from a bundle; "" is the default one."""
+    if base and Path(base).resolve() == out.resolve():
+        bundle_output(out)  # Completes a swap that was killed, before the bundle is read.
     bundle = open_bundle(base)
     return Draft(bundle, _with_options(bundle.manifest, options), out, part, fresh)
 

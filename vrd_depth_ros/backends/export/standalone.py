@@ -1,13 +1,13 @@
 """Writing a bundle that runs with no network, no PyTorch and no transformers."""
 
 import shutil
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from vrd_depth_ros.backends.cache import Entry
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.export.graphs import DEPTH_MODEL, FOLDER, Graphs, require
+from vrd_depth_ros.core.outputs import EVERYTHING, Output
 from vrd_depth_ros.model.bundle import Bundle, write_manifest
 
 
@@ -24,21 +24,13 @@ class DepthModel(NamedTuple):
 
 def export_bundle(bundle: Bundle, out: Path, depth_model: DepthModel | None = None) -> Bundle:
     """Write a bundle with its graphs into a new or empty folder, completely or not at all."""
-    try:
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise BackendError(f"{out} exists and is not an empty folder. Choose another --out.")
-        target = out.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-            staged = _copy_weights(bundle, Path(scratch, "bundle"), depth_model)
-            # An exported bundle's own graphs serve again, unless its depth model changes.
-            for name, entry in _parts(Graphs(staged if depth_model else bundle)).items():
-                _copy_files(entry.folder, staged.folder / FOLDER / name)
-            staged.folder.rename(target)
-    except OSError as error:
-        raise BackendError(
-            f"Cannot write {out}: {error}. Free some space, or choose another --out."
-        ) from error
+    if any(out.glob("[!.]*")):
+        raise BackendError(f"{out} exists and is not an empty folder. Choose another --out.")
+    with Output(out, "export", EVERYTHING).staged() as folder:
+        staged = _copy_weights(bundle, folder, depth_model)
+        # An exported bundle's own graphs serve again, unless its depth model changes.
+        for name, entry in _parts(Graphs(staged if depth_model else bundle)).items():
+            _copy_files(entry.folder, folder / FOLDER / name)
     return Bundle(out, staged.manifest)
 
 
@@ -67,6 +59,6 @@ def _parts(graphs: Graphs) -> dict[str, Entry]:
 
 def _copy_files(source: Path, target: Path) -> None:
     """Copy contents only: a robot may run as another user than the one who exported."""
-    target.mkdir(parents=True)
-    for path in filter(Path.is_file, source.iterdir()):
+    target.mkdir(parents=True, exist_ok=True)
+    for path in filter(Path.is_file, source.glob("[!.]*")):
         shutil.copyfile(path, target / path.name)

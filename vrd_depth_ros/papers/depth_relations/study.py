@@ -95,12 +95,13 @@ class Study:
         ]
         text = f"{self.plan}\ndata {hashlib.sha256(repr(data).encode()).hexdigest()}\n"
         path = self.out / "plan.txt"
-        if path.is_file() and path.read_text("utf-8") != text:
+        if path.is_file() and path.read_bytes() != text.encode():
             raise TrainingError(
                 f"{self.out} holds a run with other data or settings (see {path.name}). Repeat "
                 "that command to resume it, or choose another --out."
             )
-        write_atomically(path, text.encode())
+        if not path.exists():
+            write_atomically(path, text.encode())
 
     def _bundle(self, kind: str) -> Bundle:
         plan, depth, folder, data = self.plan, self.out / "depth", self.out / kind, [self.training]

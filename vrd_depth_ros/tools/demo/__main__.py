@@ -4,7 +4,7 @@ import math
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from std_srvs.srv import Trigger
 from vrd_depth_ros.camera.pictures import write_picture
 from vrd_depth_ros.cli.options import Params, settings_from
 from vrd_depth_ros.core.errors import VrdDepthError
+from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.nodes import detector_node
 from vrd_depth_ros.settings import PARAMETERS, Settings
 from vrd_depth_ros.tools import camera_node
@@ -28,6 +29,7 @@ from vrd_depth_ros.tools.probe import START_TIMEOUT, Probe
 # On a CPU the detector may be seconds behind, and needs the cores that depth would take.
 _SLOW_DETECTOR = Settings(pairing_window=60.0, max_rate=5.0)
 _LAST_GRAPH_SECONDS = 3.0
+_FILES = ("nodes.log", "[0-9][0-9][0-9]*-*.jpg")
 
 
 def demo(
@@ -44,10 +46,16 @@ def demo(
         photographs = open_source(source).rate is None
         settings = settings_from(params, base=_SLOW_DETECTOR.updated({"tracking": not photographs}))
         changed = {k: v for k, v in asdict(settings).items() if v != PARAMETERS[k].default}
-        with loopback_domain(), Probe() as probe, ExitStack() as cleanup:
-            nodes = Nodes(out / "nodes.log")
+        output = Output(out, "make demo", _FILES, [source, calibration])
+        with ExitStack() as cleanup:
+            folder = cleanup.enter_context(output.staged(keep_partial=True))
+            cleanup.enter_context(suppress(KeyboardInterrupt))
+            cleanup.enter_context(loopback_domain())
+            probe = cleanup.enter_context(Probe())
+            nodes = Nodes(folder / "nodes.log")
+            output.complete = not output.earlier
             cleanup.callback(nodes.stop)
-            typer.echo(f"Starting the nodes, which log to {out / 'nodes.log'}.", err=True)
+            typer.echo(f"Starting the nodes, whose log will be {out / 'nodes.log'}.", err=True)
             typer.echo("The first run downloads the pretrained models and exports ours.", err=True)
             nodes.start("nodes.depth_node", changed)
             nodes.start(
@@ -64,14 +72,17 @@ def demo(
             views = _photographs(probe, nodes, viewer) if photographs else _video(nodes, viewer)
             for name, view in views:
                 typer.echo(f"{name}: {view.describe()}")
-                write_picture(out / f"{saved + 1:03}-{name}.jpg", view.picture())
+                write_picture(folder / f"{saved + 1:03}-{name}.jpg", view.picture())
                 saved += 1
+                # Ctrl-C is the only end that a live camera has.
+                output.complete |= not photographs
+            output.complete = True
     except KeyboardInterrupt:
         pass
     except (VrdDepthError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from error
-    if saved:
+    if saved and output.complete:
         typer.echo(f"Pictures of boxes, relations and depth (red is near) are in {out.absolute()}.")
 
 

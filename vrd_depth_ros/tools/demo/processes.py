@@ -20,7 +20,6 @@ class Nodes:
     """Nodes that write to one log file, and stop together."""
 
     def __init__(self, log: Path) -> None:
-        log.parent.mkdir(parents=True, exist_ok=True)
         log.write_bytes(b"")
         self._log = log
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
@@ -53,7 +52,7 @@ class Nodes:
             lines = self._log.read_text(errors="replace").splitlines()
             errors = [line for line in lines if line.startswith(("[ERROR]", "[FATAL]"))]
             lines = (errors or lines)[-_LOG_LINES_SHOWN:]
-            raise ProbeError("\n".join([f"{error} From {self._log}:", *lines])) from error
+            raise ProbeError("\n".join([f"{error} From {self._log.name}:", *lines])) from error
 
     def stop(self) -> None:
         """End them all as Ctrl-C does."""
