@@ -1,11 +1,26 @@
 """Every shape of bag gives the graphs of the plain one, or says why it cannot."""
 
+import gzip
+import os
+import re
+import resource
+import shutil
+import sqlite3
+import struct
+import subprocess
+import sys
+from contextlib import closing
+
+import numpy as np
 import pytest
+from rosbags import rosbag1
 from rosbags.typesys import Stores
 
 from support import bags, inputs
 from vrd_depth_ros.messages.definitions import VISION_MSGS, typestore
+from vrd_depth_ros.messages.image import decode_image
 from vrd_depth_ros.replay.bag_reader import open_bag
+from vrd_depth_ros.replay.bag_storage import zstd
 from vrd_depth_ros.replay.errors import ReplayError
 
 BOX = "geometry_msgs/Pose2D center\nfloat64 size_x\nfloat64 size_y"
@@ -46,7 +61,76 @@ def with_other_qos(path):
     return path
 
 
+def with_sql(script):
+    def write(path, rows):
+        with closing(
+            sqlite3.connect(bags.write_bag(path, rows, "sqlite3") / "bag.db3")
+        ) as database:
+            database.executescript(script)
+        return path
+
+    return write
+
+
+def with_an_unmerged_log(path, rows):
+    """What rosbag2's `resilient` preset leaves when the recorder is killed."""
+    with closing(sqlite3.connect(bags.write_bag(path, rows, "sqlite3") / "bag.db3")) as database:
+        database.executescript(
+            "CREATE TABLE kept AS SELECT * FROM messages; DELETE FROM messages;"
+            "PRAGMA journal_mode = WAL; INSERT INTO messages SELECT * FROM kept;"
+        )
+        return without_metadata(shutil.copytree(path, path.with_suffix(".copy")))
+
+
+def with_mcap(profile="ros2", backwards=False, **options):
+    """The mcap library's writer, whose options are those of rosbag2's plugin and of the command."""
+
+    def write(path, rows):
+        library, path = pytest.importorskip("mcap.writer"), path.with_suffix(".mcap")
+        given = {
+            "index_types": library.IndexType[options.get("index_types", "ALL")],
+            "compression": library.CompressionType[options.get("compression", "ZSTD")],
+        }
+        with path.open("wb") as file:
+            writer, channels = library.Writer(file, **options | given), {}
+            writer.start(profile)
+            writer.register_channel(
+                "/notes", "json", writer.register_schema("N", "jsonschema", b"")
+            )
+            writer.add_attachment(0, 0, "calibration.yaml", "text/plain", b"k: []")
+            for topic, at, message in rows[::-1] if backwards else rows:
+                name = message.__msgtype__
+                if topic not in channels:
+                    text = typestore().generate_msgdef(name, ros_version=2)[0].encode()
+                    spelt = name if profile else name.replace("/msg/", "/")
+                    schema = writer.register_schema(spelt, "ros2msg", text)
+                    channels[topic] = writer.register_channel(topic, "cdr", schema)
+                raw = bytes(typestore().serialize_cdr(message, name))
+                writer.add_message(channels[topic], at, raw, at)
+            writer.finish()
+        return path
+
+    return write
+
+
+NO_SUMMARY = {"repeat_channels": False, "repeat_schemas": False, "use_statistics": False}
 SHAPES = {
+    "mcap library": with_mcap(),
+    "LZ4 chunks": with_mcap(compression="LZ4", chunk_size=1),
+    "no message indexes": with_mcap(index_types="CHUNK"),
+    "only message indexes": with_mcap(index_types="MESSAGE", **NO_SUMMARY),
+    "no indexes or summary": with_mcap(index_types="NONE", compression="NONE", **NO_SUMMARY),
+    "no chunks": with_mcap(use_chunking=False),
+    "no chunks, out of order": with_mcap(backwards=True, use_chunking=False),
+    "chunks out of order": with_mcap(backwards=True, index_types="NONE", chunk_size=400_000),
+    "no profile": with_mcap(profile=""),
+    "definitions that were not found": with_sql(
+        "UPDATE message_definitions SET encoding = 'unknown', encoded_message_definition = ''"
+    ),
+    "write-ahead log": with_an_unmerged_log,
+    "# in the path": lambda path, rows: bags.write_humble_bag(path, rows).rename(f"{path}#2"),
+    "bare zstd": lambda *given: bags.write_bag(*given, "sqlite3", "file") / "bag.db3.zstd",
+    "bare, compressed messages": lambda *row: bags.write_bag(*row, "mcap", "message") / "bag.mcap",
     "bare mcap": lambda path, rows: bags.write_bag(path, rows) / "bag.mcap",
     "metadata file": lambda path, rows: bags.write_bag(path, rows) / "metadata.yaml",
     "sqlite": lambda path, rows: bags.write_bag(path, rows, "sqlite3"),
@@ -182,12 +266,12 @@ UNREADABLE = {
     "does not exist": lambda path, rows: path,
     "is not a bag": lambda path, rows: text(path.with_suffix(".txt")),
     "mcap recover": lambda path, rows: cut(bags.write_bag(path, rows) / "bag.mcap").parent,
-    "Cannot open database": lambda path, rows: text(path.with_suffix(".db3")),
+    "not a database": lambda path, rows: text(path.with_suffix(".db3")),
     "magic is invalid": lambda path, rows: text(path.with_suffix(".bag")),
     "Cannot read the bag": lambda *given: text(bags.write_bag(*given) / "metadata.yaml"),
-    "'#' in its path": lambda path, rows: bags.write_humble_bag(path, rows).rename(f"{path}#2"),
-    "zstd -d": lambda *given: bags.write_bag(*given, "sqlite3", "file") / "bag.db3.zstd",
-    "compressed one by one": lambda *given: bags.write_bag(*given, "mcap", "message") / "bag.mcap",
+    "lacks bag_1.mcap": lambda *given: (
+        (bags.write_split_bag(*given) / "bag_1.mcap").unlink() or given[0]
+    ),
 }
 
 
@@ -195,3 +279,120 @@ UNREADABLE = {
 def test_an_unreadable_bag_names_the_cause(cause, photo, tmp_path):
     with pytest.raises(ReplayError, match=cause):
         bags.read_bag(UNREADABLE[cause](tmp_path / "bag", bags.scene(photo, 1)))
+
+
+def test_a_ros1_bag_that_was_converted_to_mcap(photo, tmp_path):
+    store, name = old_store("noetic", Stores.ROS1_NOETIC), "sensor_msgs/msg/CameraInfo"
+    info = bags.build(store, name, {"K": np.arange(9)})
+    with (tmp_path / "a.mcap").open("wb") as file:
+        writer = pytest.importorskip("mcap.writer").Writer(file)
+        writer.start("ros1")
+        text = store.generate_msgdef(name)[0].encode()
+        schema = writer.register_schema("sensor_msgs/CameraInfo", "ros1msg", text)
+        channel = writer.register_channel("/info", "ros1", schema)
+        writer.add_message(channel, 1, bytes(store.serialize_ros1(info, name)), 1)
+        writer.finish()
+    assert bags.read_bag(tmp_path / "a.mcap")["/info"][0].k.tolist() == list(range(9))
+
+
+def test_a_realsense_viewer_bag_replays_with_no_options(photo, cli, tmp_path):
+    store, path = old_store("noetic", Stores.ROS1_NOETIC), tmp_path / "viewer.bag"
+    streams = {
+        "sensor_0/Depth_0": ("mono16", np.full((250, 370), 1500, np.uint16), 300),
+        "sensor_0/Infrared_1": ("8UC1", photo.rgb[..., 0].copy(), 300),
+        "sensor_1/Color_0": ("rgb8", photo.rgb, 500),
+    }
+    with rosbag1.Writer(path) as writer:
+        for stream, (encoding, pixels, f) in streams.items():
+            size = {"width": 370, "height": 250}
+            info = size | {"K": [f, 0, 185, 0, f, 125, 0, 0, 1], "D": [0] * 5}
+            image = size | {"header": header(bags.START) | {"frame_id": "1"}, "encoding": encoding}
+            image |= {"step": pixels[0].nbytes, "data": pixels.view(np.uint8).ravel()}
+            for at, topic, kind, values, unit in (
+                (1, "info/camera_info", "CameraInfo", info, b""),
+                (10**7, "image/data", "Image", image, struct.pack("<f", 0.001)),
+            ):
+                name = f"sensor_msgs/msg/{kind}"
+                raw = bytes(store.serialize_ros1(bags.build(store, name, values), name))
+                added = writer.add_connection(f"/device_0/{stream}/{topic}", name, typestore=store)
+                writer.write(added, at, raw + unit)
+    result = cli("replay", path, "--out", tmp_path / "out")
+    assert result.exit_code == 0, result.output
+    assert "image: /device_0/sensor_1/Color_0/image/data" in result.output
+    assert bags.read_bag(tmp_path / "out")["/vrd_depth/depth/camera_info"][0].k[0] == 500
+    # Its depth is not aligned with the colour, so it is no truth.
+    assert "delta1" not in result.output
+
+
+@pytest.mark.parametrize("codec", [zstd, gzip])
+def test_the_zstd_transport_gives_its_images(codec, photo, tmp_path):
+    message = inputs.compressed(photo.rgb)
+    data = struct.pack("<IIBII4s", 250, 370, 0, 1110, 4, b"rgb8") + codec.compress(
+        photo.rgb.tobytes()
+    )
+    message.format, message.data = "zstd", np.frombuffer(data, np.uint8)
+    (image,) = bags.read_bag(bags.write_bag(tmp_path / "bag", [("/zstd", 1, message)]))["/zstd"]
+    assert np.array_equal(decode_image(image), photo.rgb)
+
+
+def zeros(gigabytes):
+    return zstd.compress(bytes(1 << 24)) * 64 * gigabytes
+
+
+def write(path, data):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def chunk_of(path, packed, declared):
+    content = struct.pack("<QQQII4sQ", 0, 0, declared, 0, 4, b"zstd", len(packed)) + packed
+    magic = b"\x89MCAP0\r\n"
+    return write(path / "a.mcap", magic + struct.pack("<BQ", 6, len(content)) + content + magic)
+
+
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
+IMAGE = "sensor_msgs/msg/Image"
+OVERSIZED = {
+    "nested too deeply": lambda path: write(path / "metadata.yaml", b"- " * 10**6),
+    "Cannot read": lambda path: write(path / "metadata.yaml", b"[" * 10**6),
+    "lists no relative_file_paths": lambda path: write(path / "metadata.yaml", ALIASES.encode()),
+    "is over 4 MiB": lambda path: write(path / "metadata.yaml", b"a: b\n" * 10**6),
+    "chunk of over 256 MiB": lambda path: chunk_of(path, b"", 2**40),
+    "of over 256 MiB": lambda path: chunk_of(path, zeros(4), 1),
+    "a record is broken": lambda path: chunk_of(path, zstd.compress(bytes(10**8)), 10**8),
+    "times its size": lambda path: write(path / "a.db3.zstd", zeros(4)),
+    "over 256 MiB": lambda path: bags.write_bag(path, [("/image", 1, (IMAGE, zeros(4)))]),
+    "far larger": lambda path: with_sql(
+        "UPDATE message_definitions SET encoded_message_definition = 'string[999999999] a'"
+    )(path, [("/image", 1, (IMAGE, b"\0\1\0\0"))]),
+}
+
+
+@pytest.mark.parametrize("cause", OVERSIZED)
+def test_an_oversized_bag_is_refused_within_a_gigabyte(cause, tmp_path):
+    code = (
+        "import sys, pathlib; from vrd_depth_ros.replay.bag_reader import open_bag\n"
+        "with open_bag(pathlib.Path(sys.argv[1])) as bag: bag.first('/image')"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code, OVERSIZED[cause](tmp_path / "bag")],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9)),
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    last = done.stderr.rpartition("ReplayError: ")[2]
+    assert cause in last and "Traceback" not in last, done.stderr
+
+
+def test_the_bags_of_real_drivers(data_dir, cli):
+    result = cli("replay", data_dir / "bags/tiny_svo.bag", "--json", "/dev/null")
+    assert result.exit_code == 0, result.output
+    assert re.search(r"^frames +10$", result.output, re.MULTILINE)
+    transforms = bags.read_bag(data_dir / "bags/watercan.bag")["/tf"]
+    assert (
+        len({(t.header.frame_id, t.child_frame_id) for row in transforms for t in row.transforms})
+        == 83
+    )
+    assert "no camera images" in cli("replay", data_dir / "bags/watercan.bag").output

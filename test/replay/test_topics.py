@@ -1,5 +1,7 @@
 """Which topic plays which part, on the topic lists of real drivers."""
 
+import struct
+
 import numpy as np
 import pytest
 
@@ -118,3 +120,66 @@ def test_a_wrong_topic_lists_the_candidates(find, name, cause):
 def test_a_bag_without_images_lists_what_it_has(find):
     with pytest.raises(ReplayError, match=r"no camera images.*/depth "):
         find({"/depth": depth()})
+
+
+def packed(form, data=b"data"):
+    message = inputs.compressed(RGB)
+    message.format, message.data = form, np.frombuffer(data, np.uint8)
+    return message
+
+
+def zstd_image(encoding):
+    return packed("zstd", struct.pack("<IIBII", 0, 0, 0, 0, len(encoding)) + encoding)
+
+
+THEORA = ("theora_image_transport/msg/Packet", b"video")
+FFMPEG = ("ffmpeg_image_transport_msgs/msg/FFMPEGPacket", b"video")
+SIBLINGS = {
+    "/rgb/image": colour(),
+    "/rgb/image/compressed": packed("rgb8; jpeg compressed bgr8"),
+    "/rgb/image/compressedDepth": packed("", b""),
+    "/rgb/image/zstd": zstd_image(b"rgb8"),
+    "/rgb/image/theora": THEORA,
+    "/rgb/image/ffmpeg": FFMPEG,
+    "/rgb/camera_info": info(),
+    "/tof/image": depth(),
+    "/tof/image/compressed": packed("16UC1; jpeg compressed mono8"),
+    "/tof/image/compressedDepth": packed("16UC1; compressedDepth png"),
+    "/tof/image/zstd": zstd_image(b"16UC1"),
+    "/tof/camera_info": info(),
+}
+
+
+@pytest.mark.parametrize(
+    ("absent", "image", "truth"),
+    [
+        ((), "", ""),
+        (("image",), "/compressed", "/compressedDepth"),
+        (("image", "compressedDepth"), "/compressed", "/zstd"),
+        (("image", "compressed", "compressedDepth"), "/zstd", "/zstd"),
+    ],
+)
+def test_of_image_transport_s_siblings_the_best_that_works(find, absent, image, truth):
+    messages = {name: each for name, each in SIBLINGS.items() if not name.endswith(absent)}
+    assert find(messages) == {
+        "image": f"/rgb/image{image}",
+        "camera_info": "/rgb/camera_info",
+        "truth_depth": f"/tof/image{truth}",
+    }
+    assert find(messages, image="/rgb/image", truth_depth="/tof/image") == find(messages)
+
+
+@pytest.mark.parametrize("asked", ["", "/cam"])
+@pytest.mark.parametrize(
+    ("topic", "message", "codec"),
+    [
+        ("/cam/compressed", packed("h264"), "H.264"),
+        ("/cam", packed("hevc"), "H.265"),
+        ("/cam/ffmpeg", FFMPEG, "H.264"),
+        ("/cam", ("foxglove_msgs/msg/CompressedVideo", b"video"), "H.264"),
+        ("/cam/theora", THEORA, "Theora"),
+    ],
+)
+def test_video_is_named_with_the_way_to_convert_it(find, topic, message, codec, asked):
+    with pytest.raises(ReplayError, match=f"{topic} is video .*{codec}.*image_transport republish"):
+        find({topic: message}, image=asked)

@@ -70,7 +70,9 @@ def write_bag(path, rows, storage="mcap", compression="none", store=None):
             name, raw = message if isinstance(message, tuple) else (message.__msgtype__, None)
             types = store if store and name in store.types else typestore()
             if topic not in connections:
-                connections[topic] = writer.add_connection(topic, name, typestore=types)
+                unknown = {"msgdef": "uint8[] data", "rihs01": "RIHS01_"}
+                given = {"typestore": types} if name in types.types else unknown
+                connections[topic] = writer.add_connection(topic, name, **given)
             writer.write(connections[topic], time_ns, raw or types.serialize_cdr(message, name))
     return path
 

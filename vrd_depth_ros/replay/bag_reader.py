@@ -2,22 +2,36 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from rosbags import rosbag1, rosbag2
-from rosbags.interfaces import Connection
-from rosbags.rosbag2.reader import DirectoryReader
+import yaml
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.replay.bag_types import Decoder, decoder_for
+from vrd_depth_ros.replay.bag_storage import (
+    McapFile,
+    Ros1File,
+    SqliteFile,
+    Storage,
+    TooLargeError,
+    unpacked_file,
+)
+from vrd_depth_ros.replay.bag_types import Decoder, decoder_for, type_of
 from vrd_depth_ros.replay.errors import ReplayError
 
-STORAGE_SUFFIXES = (".mcap", ".db3", ".bag")
 METADATA = "metadata.yaml"
+_STORAGES: dict[str, Callable[[Path], Storage]] = {
+    ".mcap": McapFile,
+    ".db3": SqliteFile,
+    ".bag": Ros1File,
+}
+_MAX_METADATA_BYTES = 4 << 20
+_MAX_METADATA_DEPTH = 32
 _REPAIRS = (
     "If the recording was cut short, repair it with `mcap recover` (.mcap), "
     "`ros2 bag reindex` (a folder) or `rosbag reindex` (.bag)."
@@ -51,13 +65,14 @@ class Record:
 class Bag:
     """An open recording, whose files are read one after the other."""
 
-    def __init__(self, path: Path, parts: list[Any]) -> None:
+    def __init__(self, path: Path, parts: list[Storage]) -> None:
         self.path = path
         self._parts = parts
-        self._decoders: dict[tuple[str, str, str], Decoder] = {}
+        self._decoder = cache(decoder_for)
         counts: Counter[tuple[str, str]] = Counter()
-        for connection in (each for part in parts for each in part.connections):
-            counts[connection.topic, connection.msgtype] += connection.msgcount
+        for part in parts:
+            for key, channel in part.channels.items():
+                counts[channel.topic, type_of(channel)] += part.counts[key]
         # Where two types were published under one name, the commoner one stays.
         rising = sorted((+counts).items(), key=lambda row: (row[0][0], row[1]))
         self.topics = {name: Topic(name, kind, count) for (name, kind), count in rising}
@@ -66,11 +81,15 @@ class Bag:
         """Yield the messages of some topics in the order of recording."""
         wanted = {(name, self.topics[name].type) for name in topics}
         for part in self._parts:
-            chosen = [each for each in part.connections if (each.topic, each.msgtype) in wanted]
-            decoders = {each.id: self._decoder(each) for each in chosen}
+            chosen = {
+                key: (channel.topic, self._decoder(channel))
+                for key, channel in part.channels.items()
+                if (channel.topic, type_of(channel)) in wanted
+            }
             with _reading(self.path):
-                for connection, time_ns, raw in part.messages(chosen) if chosen else ():
-                    yield Record(connection.topic, time_ns, raw, decoders[connection.id])
+                for key, time_ns, raw in part.rows(chosen) if chosen else ():
+                    topic, decoder = chosen[key]
+                    yield Record(topic, time_ns, raw, decoder)
 
     def first(self, topic: str) -> Any:
         """Return a topic's first sound message."""
@@ -81,22 +100,10 @@ class Bag:
                 cause = error
         raise ReplayError(f"No message on {topic} can be read. {cause}")
 
-    def _decoder(self, connection: Connection) -> Decoder:
-        key = (connection.topic, connection.msgtype, connection.msgdef.data)
-        if key not in self._decoders:
-            self._decoders[key] = decoder_for(connection)
-        return self._decoders[key]
-
 
 def is_bag(path: Path) -> bool:
     """Tell whether a path is meant as a bag."""
-    return path.is_dir() or path.name == METADATA or path.suffix in STORAGE_SUFFIXES
-
-
-def check_sqlite_path(path: Path) -> None:
-    """Refuse a path that SQLite, which rosbags hands it as a URI, would take for another."""
-    if found := re.search(r"[?#]|%[0-9A-Fa-f]{2}", str(path)):
-        raise ReplayError(f"An SQLite bag cannot have {found[0]!r} in its path, {path}. Rename it.")
+    return path.is_dir() or path.name == METADATA or _suffix(path) in _STORAGES
 
 
 @contextmanager
@@ -104,46 +111,68 @@ def open_bag(path: Path) -> Iterator[Bag]:
     """Open a ROS 2 bag's folder, a bare .mcap, .db3 or ROS 1 .bag file, or a folder of those."""
     path = path.parent if path.name == METADATA else path
     with ExitStack() as stack:
-        parts: list[Any] = []
-        for source in _sources(path):
-            if source.suffix == ".db3" or any(source.glob("*.db3")):
-                check_sqlite_path(source)
-            with _reading(source):
-                if source.is_file() and source.suffix == ".bag":
-                    parts.append(stack.enter_context(rosbag1.Reader(source)))
-                    continue
-                reader = stack.enter_context(rosbag2.Reader(source))
-            # Ask the files where we can: the folder's reader skips, without a word, each topic
-            # whose QoS they state differently from metadata.yaml, as older recorders do.
-            if isinstance(reader.storage, DirectoryReader) and reader.compression_mode != "message":
-                parts.extend(reader.storage.storages)
-            else:
-                parts.append(reader)
+        parts = []
+        for file in _files(path):
+            with _reading(file):
+                plain = stack.enter_context(unpacked_file(file)) if file.suffix == ".zstd" else file
+                parts.append(stack.enter_context(closing(_STORAGES[_suffix(file)](plain))))
         yield Bag(path, parts)
 
 
-def _sources(path: Path) -> list[Path]:
+def _suffix(file: Path) -> str:
+    return Path(file.name.removesuffix(".zstd")).suffix
+
+
+def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise ReplayError(f"{path} does not exist. Name a bag's folder or file.")
-    if path.suffix == ".zstd" and path.is_file():
-        raise ReplayError(f"{path} is compressed. Name the bag's folder, or run `zstd -d` on it.")
     if (path / METADATA).is_file():
-        return [path]
-    files = path.iterdir() if path.is_dir() else [path]
-    found = [file for file in files if file.suffix in STORAGE_SUFFIXES and file.is_file()]
-    if not found:
-        raise ReplayError(
-            f"{path} is not a bag. Name a folder with a {METADATA}, or a file that ends in "
-            f"{', '.join(STORAGE_SUFFIXES)}."
-        )
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name))
+        with _reading(path / METADATA):
+            files = [path / Path(name).name for name in _listed(path / METADATA)]
+        # Somebody may have unpacked a file since.
+        files = [f.with_suffix("") if f.suffix == ".zstd" and not f.exists() else f for f in files]
+        if missing := [file.name for file in files if not file.is_file()]:
+            raise ReplayError(
+                f"{path} lacks {missing[0]}, which its {METADATA} lists. Copy the whole bag, or "
+                "name one of its files."
+            )
+    else:
+        files = list(filter(Path.is_file, path.glob("[!.]*") if path.is_dir() else [path]))
+        files = [f for f in files if not (f.suffix == ".zstd" and f.with_suffix("") in files)]
+        files.sort(key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name))
+    if found := [file for file in files if _suffix(file) in _STORAGES]:
+        return found
+    raise ReplayError(
+        f"{path} is not a bag. Name a file that ends in {', '.join(_STORAGES)}, or their folder."
+    )
+
+
+def _listed(metadata: Path) -> list[str]:
+    """Return the files that a bag lists. All else is taken from them, so no YAML is built."""
+    if metadata.stat().st_size > _MAX_METADATA_BYTES:
+        raise ValueError(f"it is over {_MAX_METADATA_BYTES >> 20} MiB")
+    events, depth = yaml.parse(metadata.read_bytes(), yaml.CBaseLoader), 0
+    for event in events:
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_METADATA_DEPTH:
+            raise ValueError("it is nested too deeply")
+        if getattr(event, "value", "") == "relative_file_paths":
+            next(events)
+            return list(takewhile(bool, (getattr(each, "value", "") for each in events)))
+    raise ValueError("it lists no relative_file_paths")
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
+    except ReplayError:
+        raise
     # A damaged file fails in SQLite, a decompressor or struct, each with errors of its own.
     except Exception as error:
         cause = str(error).rstrip(".") or type(error).__name__
-        raise ReplayError(f"Cannot read the bag {path}: {cause}. {_REPAIRS}") from error
+        fix = "" if isinstance(error, TooLargeError) else _REPAIRS
+        if isinstance(error, OSError) and error.errno:
+            fix = "Check its permissions and, for a .zstd file, the space in TMPDIR."
+        raise ReplayError(f"Cannot read the bag {path}: {cause:.300}. {fix}") from error

@@ -1,11 +1,14 @@
 """Turning a bag's bytes into messages, whichever ROS recorded them."""
 
 import os
+import re
+import struct
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from rosbags.interfaces import Connection, ConnectionExtRosbag1, MessageDefinitionFormat
+import numpy as np
 from rosbags.serde import SerdeError
 from rosbags.typesys import (
     Stores,
@@ -17,61 +20,102 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.messages.definitions import register, typestore
+from vrd_depth_ros.messages.definitions import VISION_MSGS, make_message, register, typestore
+from vrd_depth_ros.replay.bag_storage import ZSTD_MAGIC, Channel, TooLargeError, unpack
 from vrd_depth_ros.replay.errors import ReplayError
-from vrd_depth_ros.replay.old_messages import DETECTIONS, OLD_VISION_MSGS, modernise
 
 Decoder = Callable[[bytes], Any]
 
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+DETECTIONS = "vision_msgs/msg/Detection2DArray"
+
+_DETECTION = (
+    "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\n"
+    "sensor_msgs/Image source_img\n"
+)
+_OLD_VISION_MSGS = {
+    2: VISION_MSGS
+    | {
+        "Detection2D": _DETECTION + "bool is_tracking\nstring tracking_id\n",
+        "ObjectHypothesisWithPose": (
+            "string id\nfloat64 score\ngeometry_msgs/PoseWithCovariance pose\n"
+        ),
+    },
+    1: VISION_MSGS
+    | {
+        "Detection2D": _DETECTION,
+        "ObjectHypothesisWithPose": "int64 id\nfloat64 score\ngeometry_msgs/Pose pose\n",
+    },
+}
+"""Layouts by version, for bags without definitions. Version 3 has the bytes of version 4."""
+VIEWER_STREAM = re.compile(r"/?device_\d+/sensor_\d+/([A-Za-z]+)_\d+(?=/)")
+"""How the RealSense Viewer's topics begin."""
+_MAX_DEFINITION = 50_000
+_ZSTD_IMAGE = struct.Struct("<IIBII")
 
 
-def decoder_for(connection: Connection) -> Decoder:
-    """Return the function that reads a connection's messages, and raises InputError if it fails."""
-    ros1 = isinstance(connection.ext, ConnectionExtRosbag1)
-    type_name = connection.msgtype
+def type_of(channel: Channel) -> str:
+    """Return a channel's type as ROS 2 spells it, or with its encoding if that is not ROS's."""
+    if channel.encoding not in ("cdr", "ros1"):
+        return f"{channel.type} as {channel.encoding}"
+    return re.sub(r"^(\w+)/(\w+)$", r"\1/msg/\2", channel.type.replace("::", "/"))
+
+
+def decoder_for(channel: Channel) -> Decoder:
+    """Return the function that reads a channel's messages, and raises InputError if it fails.
+
+    Messages come in the shape of today's ROS 2, and one of the zstd transport as its Image.
+    """
+    type_name, ros1 = type_of(channel), channel.encoding == "ros1"
     try:
-        stores = _stores(connection)
+        stores = _stores(channel, type_name)
         for store in stores:
             store.get_msgdef(type_name)
-    except (TypesysError, KeyError) as error:
+    except (TypesysError, KeyError, ValueError, RecursionError) as error:
         raise ReplayError(
-            f"The definition of {type_name}, on {connection.topic}, is damaged or incomplete "
+            f"The definition of {type_name}, on {channel.topic}, is damaged or incomplete "
             f"({error!s:.200}). Record the bag again, or choose another topic."
         ) from error
+    # librealsense appends a float, the depth's unit, to each Image without declaring it.
+    ends = (None, -4) if ros1 and type_name == IMAGE else (None,)
 
     def decode(raw: bytes) -> Any:
-        for store in stores:
-            read = store.deserialize_ros1 if ros1 else store.deserialize_cdr
-            try:
-                return modernise(read(raw, type_name), type_name)
-            except SerdeError as error:
-                cause = error
-        if raw[:4] == _ZSTD_MAGIC:
-            raise ReplayError(
-                f"The messages on {connection.topic} are compressed one by one. Name the bag's "
-                "folder, with its metadata.yaml, in place of the file."
-            )
-        raise InputError(
-            f"A message on {connection.topic} is not a valid {type_name} ({cause}). The bag is "
-            "damaged, or was recorded with another version of that type."
-        )
+        try:
+            raw = unpack(raw) if raw.startswith(ZSTD_MAGIC) and not ros1 else raw
+            for store, end in product(stores, ends):
+                read = store.deserialize_ros1 if ros1 else store.deserialize_cdr
+                try:
+                    return _modernise(read(raw[:end], type_name), type_name, channel.topic)
+                except SerdeError as error:
+                    cause = error
+            raise cause
+        except TooLargeError as error:
+            raise ReplayError(f"Cannot read {channel.topic}: {error}.") from error
+        # Each decompressor has errors of its own.
+        except Exception as error:
+            raise InputError(
+                f"A message on {channel.topic} is not a valid {type_name} ({error}). The bag is "
+                "damaged, or was recorded with another version of that type."
+            ) from error
 
     return decode
 
 
-def _stores(connection: Connection) -> list[Typestore]:
+def _stores(channel: Channel, type_name: str) -> list[Typestore]:
     """Return the layouts to try: the bag's own, or for a bag that has none, those it may have."""
-    definition, type_name = connection.msgdef, connection.msgtype
-    if definition.data.strip():
+    if definition := channel.definition.strip():
+        if len(definition) > _MAX_DEFINITION or re.search(r"\[\d{5,}\]", definition):
+            raise ValueError("it is far larger than any that replay reads")
         store = get_typestore(Stores.EMPTY)
-        if definition.format == MessageDefinitionFormat.IDL:
+        if channel.idl:
             types = {}
-            for section in filter(str.strip, definition.data.split("=" * 80 + "\n")):
+            for section in filter(str.strip, definition.split("=" * 80 + "\n")):
                 titled = section.startswith("IDL: ")
                 types.update(get_types_from_idl(section.partition("\n")[2] if titled else section))
         else:
-            types = get_types_from_msg(definition.data, type_name)
+            types = get_types_from_msg(f"{definition}\n", type_name)
         # Recorders leave out the time types, which are built into ROS 1.
         times = {
             name: fields for name, fields in typestore().fielddefs.items() if "builtin" in name
@@ -79,7 +123,7 @@ def _stores(connection: Connection) -> list[Typestore]:
         store.register(times | types)
         return [store]
     if type_name == DETECTIONS:
-        return [typestore(), *(_with("vision_msgs", old) for old in OLD_VISION_MSGS.values())]
+        return [typestore(), *(_with("vision_msgs", old) for old in _OLD_VISION_MSGS.values())]
     if type_name in typestore().types:
         return [typestore()]
     package = type_name.partition("/")[0]
@@ -87,7 +131,7 @@ def _stores(connection: Connection) -> list[Typestore]:
         if files := list(Path(prefix, "share", package, "msg").glob("*.msg")):
             return [_with(package, {path.stem: path.read_text("utf-8") for path in files})]
     raise ReplayError(
-        f"The bag does not define {type_name}, the type of {connection.topic}. Source the "
+        f"The bag does not define {type_name}, the type of {channel.topic}. Source the "
         f"workspace that has {package}, or record with MCAP (ros2 bag record -s mcap)."
     )
 
@@ -96,3 +140,42 @@ def _with(package: str, texts: dict[str, str]) -> Typestore:
     store = get_typestore(Stores.ROS2_HUMBLE)
     register(store, package, texts)
     return store
+
+
+def _modernise(message: Any, type_name: str, topic: str) -> Any:
+    if type_name == CAMERA_INFO and hasattr(message, "K"):
+        vars(message).update({name.lower(): getattr(message, name) for name in "DKRP"})
+    elif type_name == DETECTIONS:
+        for detection in message.detections:
+            _modernise_detection(detection)
+    elif type_name == COMPRESSED_IMAGE and message.format == "zstd":
+        return _unpack_image(message)
+    elif type_name == IMAGE and (stream := VIEWER_STREAM.match(topic)) and stream[1] == "Depth":
+        # The Viewer writes one placeholder as every stream's frame, but its depth is not aligned.
+        message.header.frame_id = "depth_optical_frame"
+    return message
+
+
+def _unpack_image(message: Any) -> Any:
+    """The zstd transport puts an Image's fields before its pixels, in older releases as gzip."""
+    data = message.data.tobytes()
+    *values, length = _ZSTD_IMAGE.unpack_from(data)
+    fields = dict(zip(("height", "width", "is_bigendian", "step"), values, strict=True))
+    end = _ZSTD_IMAGE.size + length
+    pixels, encoding = np.frombuffer(unpack(data[end:]), np.uint8), data[_ZSTD_IMAGE.size : end]
+    return make_message(
+        IMAGE, header=message.header, encoding=encoding.decode(), data=pixels, **fields
+    )
+
+
+def _modernise_detection(detection: Any) -> None:
+    centre = detection.bbox.center
+    if not hasattr(centre, "position"):
+        centre.position = make_message("vision_msgs/msg/Point2D", x=centre.x, y=centre.y)
+    if not hasattr(detection, "id"):
+        detection.id = getattr(detection, "tracking_id", "")
+    for result in detection.results:
+        if not hasattr(result, "hypothesis"):
+            result.hypothesis = make_message(
+                "vision_msgs/msg/ObjectHypothesis", class_id=str(result.id), score=result.score
+            )

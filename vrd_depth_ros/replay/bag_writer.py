@@ -1,5 +1,6 @@
 """Writing bags that `ros2 bag play`, from Humble on, and Foxglove read."""
 
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,7 +19,6 @@ from rosbags.interfaces import (
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from vrd_depth_ros.messages.definitions import typestore
-from vrd_depth_ros.replay.bag_reader import check_sqlite_path
 from vrd_depth_ros.replay.errors import ReplayError
 
 # Version 9 turns the QoS from a string into a list of names, which Humble cannot parse.
@@ -42,8 +42,10 @@ def check_storage(storage: str, path: Path) -> StoragePlugin:
     if storage.upper() not in StoragePlugin.__members__:
         raise ReplayError(f"--storage {storage} is not known. Choose mcap or sqlite3.")
     plugin = StoragePlugin[storage.upper()]
-    if plugin == StoragePlugin.SQLITE3:
-        check_sqlite_path(path.resolve())
+    # rosbags hands SQLite the path as a URI, so these would make it write to another file.
+    found = re.search(r"[?#]|%[0-9A-Fa-f]{2}", str(path.resolve()))
+    if found and plugin == StoragePlugin.SQLITE3:
+        raise ReplayError(f"An SQLite bag cannot have {found[0]!r} in its path, {path}. Rename it.")
     return plugin
 
 

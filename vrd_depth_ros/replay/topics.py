@@ -1,15 +1,22 @@
 """Finding out which of a bag's topics plays which part."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 
 from vrd_depth_ros.replay.bag_reader import Bag
+from vrd_depth_ros.replay.bag_types import (
+    CAMERA_INFO,
+    COMPRESSED_IMAGE,
+    DETECTIONS,
+    IMAGE,
+    VIEWER_STREAM,
+)
 from vrd_depth_ros.replay.errors import ReplayError
-from vrd_depth_ros.replay.old_messages import CAMERA_INFO, DETECTIONS
 
-IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+IMAGES = (IMAGE, COMPRESSED_IMAGE)
 SCENE_GRAPH = "vrd_depth_ros/msg/SceneGraph"
 LABEL_INFO = "vision_msgs/msg/LabelInfo"
 DETECTION_TYPES = (
@@ -18,6 +25,20 @@ DETECTION_TYPES = (
     "yolov8_msgs/msg/DetectionArray",
 )
 NONE = "none"
+_TRANSPORTS = ("", "/compressedDepth", "/compressed", "/zstd", "/theora", "/ffmpeg", "/foxglove")
+"""The suffixes of image_transport's topics, the one to prefer first."""
+_VIDEO_TYPES = {
+    "Packet": "Theora",
+    "FFMPEGPacket": "ffmpeg packets, such as H.264",
+    "CompressedVideo": "H.264 or another codec",
+}
+_VIDEO_FORMATS = {
+    r"[hx]\.?264": "H.264",
+    r"[hx]\.?265|hevc": "H.265",
+    "av1": "AV1",
+    "vp[89]": "VPx",
+}
+_NOT_COLOUR = re.compile(r"(^|[/_])(ir|infra(red)?|thermal|confidence)\d*([/_]|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,9 +64,15 @@ def find_topics(bag: Bag, asked: Topics, warn: Callable[[str], None]) -> Topics:
     image = finder.choose(
         "image",
         IMAGES,
-        lambda topic: not finder.is_depth(topic),
-        [lambda topic: bool(detections) and finder.frame(topic) == finder.frame(detections)],
+        lambda topic: finder.content(topic) == "camera",
+        [
+            lambda topic: (
+                bool(detections) and finder.frame(topic) == finder.frame(detections) != ""
+            ),
+            lambda topic: not _NOT_COLOUR.search(topic),
+        ],
     )
+    finder.refuse_video([image] if image else bag.topics)
     if not image:
         raise ReplayError(
             f"{bag.path} has no camera images to replay. It has: {describe_topics(bag)}."
@@ -73,7 +100,7 @@ def find_topics(bag: Bag, asked: Topics, warn: Callable[[str], None]) -> Topics:
         truth_depth = finder.choose(
             "truth_depth",
             IMAGES,
-            lambda topic: not sensor_depth and finder.is_depth(topic),
+            lambda topic: not sensor_depth and finder.content(topic) == "depth",
             [in_image_frame],
         )
     except ReplayError as error:
@@ -108,16 +135,40 @@ class _Finder:
     def frame(self, topic: str) -> str:
         return str(self._first(topic).header.frame_id).lstrip("/")
 
-    def is_depth(self, topic: str) -> bool:
+    def content(self, topic: str) -> str:
+        """Return `camera`, `depth`, or "" for video and for what a transport could not encode."""
+        message, form = self._first(topic), self._form(topic)
+        if self._video(topic) or (hasattr(message, "format") and not len(message.data)):
+            return ""
+        # Infrared and thermal cameras use the two 16-bit encodings as well.
+        if (
+            form.startswith("32fc1")
+            or (form.startswith("16uc1") and not _NOT_COLOUR.search(topic))
+            or (form.startswith("mono16") and "depth" in topic.lower())
+        ):
+            return "" if "jpeg" in form else "depth"
+        return "" if "compresseddepth" in form else "camera"
+
+    def refuse_video(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            if codec := self._video(topic):
+                raise ReplayError(
+                    f"{topic} is video ({codec}), which replay does not decode. Play the bag "
+                    "through `ros2 run image_transport republish` with that transport as its "
+                    "input, or through Isaac ROS's H.264 decoder, and record the raw images."
+                )
+
+    def _video(self, topic: str) -> str:
+        kind = self._bag.topics[topic].type
+        if kind not in IMAGES:
+            video = re.match("theora|ffmpeg|foxglove", kind)
+            return _VIDEO_TYPES.get(kind.rpartition("/")[2], "") if video else ""
+        form = self._form(topic)
+        return next((name for spelt, name in _VIDEO_FORMATS.items() if re.search(spelt, form)), "")
+
+    def _form(self, topic: str) -> str:
         message = self._first(topic)
-        kind = (message.format if hasattr(message, "format") else message.encoding).lower()
-        if "compresseddepth" in kind or kind.startswith("32fc1"):
-            return True
-        # Infrared and thermal cameras use these two encodings as well.
-        if kind.startswith("mono16"):
-            return "depth" in topic.lower()
-        infrared = {"ir", "infra", "infra1", "infra2", "thermal"} & set(topic.lower().split("/"))
-        return kind.startswith("16uc1") and not infrared
+        return str(message.format if hasattr(message, "format") else message.encoding).lower()
 
     def choose(
         self,
@@ -128,13 +179,16 @@ class _Finder:
     ) -> str:
         option = f"--{part.replace('_', '-')}-topic"
         if name := getattr(self._asked, part):
-            return "" if name == NONE else self._named(name, option, types)
-        topics = [
-            each.name
-            for each in self._bag.topics.values()
-            if each.type in types and not self._is_our_output(each.name) and fits(each.name)
-        ]
-        topics = [each for each in topics if each == _base(each) or _base(each) not in topics]
+            return "" if name == NONE else self._named(part, name, option, types)
+        known = self._bag.topics
+        siblings: dict[str, str] = {}
+        for topic in sorted(known, key=lambda name: _TRANSPORTS.index(name[len(_base(name)) :])):
+            # A raw topic stands for all its siblings, even where it does not fit.
+            covered = _base(topic) in siblings or (topic != _base(topic) and _base(topic) in known)
+            usable = not covered and known[topic].type in types and not self._is_our_output(topic)
+            if usable and fits(topic):
+                siblings[_base(topic)] = topic
+        topics = list(siblings.values())
         for prefer in (_is_named(part), *preferences):
             if len(topics) > 1:
                 topics = list(filter(prefer, topics)) or topics
@@ -145,10 +199,16 @@ class _Finder:
             )
         return topics[0] if topics else ""
 
-    def _named(self, name: str, option: str, types: Sequence[str]) -> str:
-        topic = resolve(self._bag, name) or resolve(self._bag, f"{name}/compressed")
+    def _named(self, part: str, name: str, option: str, types: Sequence[str]) -> str:
+        found = list(filter(None, (resolve(self._bag, name + each) for each in _TRANSPORTS)))
+        if not resolve(self._bag, name):
+            wanted = "camera" if part == "image" else "depth"
+            images = [each for each in found if self._bag.topics[each].type in IMAGES]
+            found = [each for each in images if self.content(each) == wanted] or found
+        topic = found[0] if found else None
         if topic and self._bag.topics[topic].type in types:
             return topic
+        self.refuse_video(found[:1])
         cause = f"is a {self._bag.topics[topic].type}" if topic else "has no messages in this bag"
         raise ReplayError(
             f"{option} {name} {cause}. Of {' or '.join(types)}, the bag has: "
@@ -167,11 +227,12 @@ class _Finder:
 
 def _base(topic: str) -> str:
     """Strip image_transport's suffix."""
-    return topic.removesuffix("/compressed").removesuffix("/compressedDepth")
+    return next((topic.removesuffix(end) for end in _TRANSPORTS[1:] if topic.endswith(end)), topic)
 
 
 def _namespace(topic: str) -> str:
-    return posixpath.dirname(_base(topic))
+    stream = VIEWER_STREAM.match(topic)
+    return stream[0] if stream else posixpath.dirname(_base(topic))
 
 
 def _is_named(part: str) -> Callable[[str], bool]:
