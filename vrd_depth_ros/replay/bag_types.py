@@ -60,6 +60,11 @@ def type_of(channel: Channel) -> str:
     """Return a channel's type as ROS 2 spells it, or with its encoding if that is not ROS's."""
     if channel.encoding not in ("cdr", "ros1"):
         return f"{channel.type} as {channel.encoding}"
+    # ROS 1's older tf library publishes the same bytes on /tf, beside tf2's.
+    return _declared_type(channel).replace("tf/msg/tfMessage", "tf2_msgs/msg/TFMessage")
+
+
+def _declared_type(channel: Channel) -> str:
     return re.sub(r"^(\w+)/(\w+)$", r"\1/msg/\2", channel.type.replace("::", "/"))
 
 
@@ -68,7 +73,7 @@ def decoder_for(channel: Channel) -> Decoder:
 
     Messages come in the shape of today's ROS 2, and one of the zstd transport as its Image.
     """
-    type_name, ros1 = type_of(channel), channel.encoding == "ros1"
+    type_name, ros1 = _declared_type(channel), channel.encoding == "ros1"
     try:
         stores = _stores(channel, type_name)
         for store in stores:
