@@ -40,6 +40,7 @@ class DepthScore:
         self._waiting: deque[tuple[int, float, DepthResult]] = deque()
         self._errors = DepthMetrics()
         self._unmatched = 0
+        self.errors = self._errors
         self._cause = ""
 
     def offer(self, message: Any, now_ns: int) -> None:
