@@ -8,7 +8,7 @@ from support.datasets import make_scene, write_pixels
 from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, phrases_of
 from vrd_depth_ros.evaluation.box_depths import box_depths
 from vrd_depth_ros.evaluation.depth_metrics import DepthMetrics, OrderAccuracy, scored_depth
-from vrd_depth_ros.evaluation.matching import inclusive_iou, match_objects, renumber
+from vrd_depth_ros.evaluation.matching import Words, inclusive_iou, match_objects, renumber
 from vrd_depth_ros.evaluation.recall import Recall, gain
 from vrd_depth_ros.evaluation.reliability import Reliability
 from vrd_depth_ros.evaluation.report import Report
@@ -75,10 +75,40 @@ def test_depth_errors_are_averaged_per_image_without_alignment():
     metrics = DepthMetrics()
     metrics.add(np.float32([[3, 9, 9]]), np.float32([[2, np.nan, 0]]))
     metrics.add(np.full((2, 2), 1.1, np.float32), np.ones((8, 8), np.float32))
-    assert metrics.add(np.float32([[np.nan]]), np.float32([[1]])) is None
+    assert metrics.add(np.float32([[1]]), np.float32([[np.nan]])) is None
     figures = metrics.metrics()
-    assert (metrics.count, metrics.withheld, figures["delta1"], figures["delta2"]) == (2, 1, 0.5, 1)
+    assert (metrics.count, metrics.withheld, figures["delta1"], figures["delta2"]) == (2, 0, 0.5, 1)
     assert (figures["abs_rel"], figures["rmse"]) == pytest.approx((0.3, 0.55))
+
+
+def test_withheld_pixels_and_frames_and_missing_frames_are_wrong():
+    metrics, truth = DepthMetrics(), np.float32([[2, 2, 2, 2]])
+    assert metrics.add(np.float32([[2, 2, 2, np.nan]]), truth)["delta3"] == 0.75
+    metrics.add(truth * np.nan, truth)
+    metrics.missing = 1
+    assert (metrics.count, metrics.withheld) == (1, 1)
+    deltas = dict.fromkeys(("delta1", "delta2", "delta3"), 0.25)
+    assert metrics.metrics() == pytest.approx(
+        deltas | {"abs_rel": 0.75, "rmse": 5 / 3, "log10": 0.75}
+    )
+
+
+@pytest.mark.parametrize(
+    ("true", "said", "found"),
+    [
+        ((0, "beside", 1), (0, "next to", 1), True),
+        ((0, "beside", 1), (1, "next to", 0), True),
+        ((0, "underneath", 1), (0, "under", 1), True),
+        ((0, "underneath", 1), (1, "on", 0), True),
+        ((0, "on", 1), (0, "sit on", 1), True),
+        ((0, "sitting on", 1), (0, "on", 1), False),
+        ((0, "on", 1), (1, "on", 0), False),
+    ],
+)
+def test_true_words_are_read_as_queries_read_them_except_on_benchmarks(true, said, found):
+    predicates = ("on", "sit on", "under", "next to", "beside")
+    assert Recall().add([true], [said], Words(predicates, exact=False)) == 100 * found
+    assert Recall().add([true], [said], Words(predicates, exact=True)) == 0
 
 
 def test_depth_outside_the_scored_region_is_left_out(tmp_path):

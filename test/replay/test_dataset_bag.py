@@ -62,6 +62,8 @@ def test_corrected_graphs_with_their_pictures(photo, replay, compare, tmp_path):
     graphs = list(map(json.loads, lines.read_text().splitlines()))
     graphs[0]["relations"] = graphs[0]["relations"][::3]
     graphs[1]["relations"][0]["predicate"] = "orbits"
+    for each in graphs[0]["relations"]:
+        each["predicate"] = f"is {each['predicate']}"
     lines.write_text("\n".join(map(json.dumps, graphs)))
     evaluated, replayed = compare(tmp_path / "set", "relations")
     assert_same(evaluated, replayed, RECALLS)

@@ -2,10 +2,12 @@
 
 import base64
 import json
+import re
 from html.parser import HTMLParser
 
 import cv2
 import numpy as np
+import pytest
 
 from support import bags, inputs
 from support.bags import stamp
@@ -66,3 +68,13 @@ def test_a_run_that_gave_nothing_still_explains_itself(photo, replay, tmp_path):
     rows = [("/image", stamp(0), inputs.raw(photo.rgb, "hsv8", stamp(0)))]
     replay(rows, "--no-detect", "--report", tmp_path / "page.html", code=1)
     assert "hsv8" in Page(tmp_path / "page.html").text
+
+
+@pytest.mark.parametrize(
+    ("limits", "verdict", "passed"),
+    [((), "No verdict", None), (("--max", "dropped=0"), "Passed", True)],
+)
+def test_only_a_threshold_gives_a_verdict(limits, verdict, passed, photo, replay, tmp_path):
+    run = replay(bags.scene(photo, 1)[:2], "--no-detect", "--report", tmp_path / "page", *limits)
+    assert re.findall("No verdict|Passed", Page(tmp_path / "page").text) == [verdict]
+    assert run.metrics["passed"] is passed

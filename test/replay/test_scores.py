@@ -8,6 +8,7 @@ import pytest
 from support import bags, inputs
 from support.bags import MS, stamp
 from vrd_depth_ros.graph.json_lines import graph_from_dict
+from vrd_depth_ros.graph.predicate_words import SYNONYMS
 from vrd_depth_ros.messages.definitions import make_message
 from vrd_depth_ros.messages.scene_graph import graph_message
 
@@ -112,6 +113,38 @@ def test_thresholds_set_the_exit_code(truth, score):
         refused = score(truth, "--min", typed, code=1)
         assert cause in refused.output
         assert refused.metrics is None
+
+
+def test_a_missing_graph_is_a_miss(truth, score):
+    lost = [truth[0] | {"stamp_ns": stamp(number)} for number in range(10, 15)]
+    run = score([truth[0], *lost], "--min", "R@50=40", code=1)
+    for name in ("R@50", "mR@50", "object_recall", "order_accuracy"):
+        assert run.metrics[name] == pytest.approx(100 / 6)
+    assert "5 of the 6 true graphs count as missed" in run.output
+
+
+def test_truth_in_other_words_scores_alike_and_unknown_words_are_named(truth, score):
+    for graph in truth:
+        for each in graph["objects"]:
+            each["label"] = {"motorcycle": "the Motorbikes"}.get(each["label"], each["label"])
+        for each in graph["relations"]:
+            synonyms = (names for names in SYNONYMS.values() if each["predicate"] in names)
+            each["predicate"] = "Is " + next(synonyms, [each["predicate"]])[-1]
+    truth[0]["objects"].append({"label": "gizmo", "box": [0, 0, 9, 9]})
+    run = score(truth)
+    assert run.metrics["R@50"] == 75
+    assert "the truth's 'is orbits', so" in run.output
+    assert "the truth's 'gizmo', so" in run.output
+
+
+def test_a_frame_that_gave_no_depth_counts_against_the_run(photo, predicted, replay):
+    rows = bags.scene(photo, 4)
+    rows += [("/aligned", stamp(n), inputs.raw(predicted, "32FC1", stamp(n))) for n in range(4)]
+    for number in (1, 2, 3):
+        rows[3 * number][2].step = 1
+    metrics = replay(rows, "--min", "delta1=0.5", code=1).metrics
+    assert (metrics["delta1"], metrics["depth_missing"]) == (0.25, 3)
+    assert metrics["abs_rel"] == pytest.approx(0.75, abs=1e-4)
 
 
 def test_truth_that_matches_nothing_fails(truth, score):

@@ -77,6 +77,7 @@ def relations(
     from vrd_depth_ros.detector import open_detector
     from vrd_depth_ros.evaluation import relations as measures
     from vrd_depth_ros.evaluation.frequency import FrequencyBaseline
+    from vrd_depth_ros.evaluation.matching import BENCHMARKS, Words
 
     detect = detect or bool(detector)
     if detect and (annotated_pairs or baseline or not pictures):
@@ -87,11 +88,18 @@ def relations(
     dataset = read_dataset(folder, split or ("test" if "test" in known else None), "test")
     scenes = dataset.scenes
 
+    def read_words(names: tuple[str, ...]) -> Words:
+        words = Words(names, dataset.kind in BENCHMARKS)
+        if warning := words.warning(row[1] for scene in scenes for row in scene.relations):
+            typer.echo(f"warning: {warning}", err=True)
+        return words
+
     def measure(score: measures.Scorer, rank: measures.Ranker, names: tuple[str, ...]) -> Report:
+        words = read_words(names)
         if not annotated_pairs:
-            return measures.measure_all_pairs(rank, scenes)
+            return measures.measure_all_pairs(rank, scenes, words)
         trained = read_dataset(folder, "train").scenes if "train" in known else ()
-        return measures.measure_annotated(score, names, scenes, trained)
+        return measures.measure_annotated(score, names, scenes, trained, words)
 
     if baseline:
         training = read_training(baseline, dataset)
@@ -102,7 +110,10 @@ def relations(
         return
     with scoring(settings, dataset) as (pipeline, about):
         if detect:
-            report = measures.measure_detected(pipeline, open_detector(detector), scenes, grey)
+            words = read_words(pipeline.manifest.predicates)
+            report = measures.measure_detected(
+                pipeline, open_detector(detector), scenes, grey, words
+            )
         else:
             if not pictures or not {"appearance", "depth"} & set(pipeline.manifest.cues):
                 scenes = tuple(replace(scene, picture=None) for scene in scenes)

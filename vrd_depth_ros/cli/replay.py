@@ -80,7 +80,7 @@ def replay(
     from vrd_depth_ros.replay.interrupts import EXIT_INTERRUPTED
     from vrd_depth_ros.replay.request import RECORDED, Request
     from vrd_depth_ros.replay.scorecard import METRICS
-    from vrd_depth_ros.replay.thresholds import Threshold
+    from vrd_depth_ros.replay.summary import Threshold
     from vrd_depth_ros.replay.topics import Topics
     from vrd_depth_ros.stream.outputs import TOPICS
 

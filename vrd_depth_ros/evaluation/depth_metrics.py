@@ -27,37 +27,54 @@ def scored_depth(scene: Scene) -> Floats:
 
 @dataclass
 class DepthMetrics:
-    """Errors in metres with no scale alignment, averaged per image."""
+    """Errors in metres with no scale alignment, averaged per image.
+
+    A measured pixel with no prediction is wrong in every delta, and is off by its whole distance
+    (in log10, by a factor of ten), so that withholding metres is never free.
+    """
 
     count: int = 0
-    """The images scored."""
+    """The images that had measured depth and a prediction."""
     withheld: int = 0
     """The images that had measured depth, but NaN for a prediction."""
+    missing: int = 0
+    """The images that were lost before any prediction."""
     _sums: dict[str, float] = field(default_factory=lambda: dict.fromkeys(NAMES, 0.0))
+    _distances: float = 0.0
+    """The sum of the images' root mean square distances."""
 
     def add(self, predicted: Floats, truth: Floats) -> dict[str, float] | None:
-        """Count an image where both maps are known, and return its own figures, if any."""
+        """Count an image, and return its own figures; None if nothing was measured."""
         if predicted.shape != truth.shape:
             predicted = np.asarray(cv2.resize(predicted, (truth.shape[1], truth.shape[0])))
         measured = np.isfinite(truth) & (truth > 0)
-        valid = measured & np.isfinite(predicted) & (predicted > 0)
-        if not valid.any():
-            self.withheld += bool(measured.any())
+        if not measured.any():
             return None
-        guess, metres = predicted[valid], truth[valid]
+        guess, metres = predicted[measured], truth[measured]
+        given = np.isfinite(guess) & (guess > 0)
+        error = np.where(given, np.abs(guess - metres), metres)
+        guess = np.where(given, guess, 10 * metres)
         ratio = np.maximum(guess / metres, metres / guess)
         figures = {f"delta{power}": float((ratio < 1.25**power).mean()) for power in (1, 2, 3)}
-        figures["abs_rel"] = float((np.abs(guess - metres) / metres).mean())
-        figures["rmse"] = float(np.sqrt(np.square(guess - metres).mean()))
+        figures["abs_rel"] = float((error / metres).mean())
+        figures["rmse"] = float(np.sqrt(np.square(error).mean()))
         figures["log10"] = float(np.log10(ratio).mean())
-        self.count += 1
+        self.count += bool(given.any())
+        self.withheld += not given.any()
+        self._distances += float(np.sqrt(np.square(metres).mean()))
         for name, value in figures.items():
             self._sums[name] += value
         return figures
 
     def metrics(self) -> dict[str, float]:
-        """Return the mean of each of NAMES."""
-        return {name: sum_ / self.count if self.count else nan for name, sum_ in self._sums.items()}
+        """Return the mean of each of NAMES. A missing image is as one withheld, at mean range."""
+        if not (seen := self.count + self.withheld):
+            return dict.fromkeys(NAMES, nan)
+        worst = {"abs_rel": 1.0, "rmse": self._distances / seen, "log10": 1.0}
+        return {
+            name: (total + self.missing * worst.get(name, 0)) / (seen + self.missing)
+            for name, total in self._sums.items()
+        }
 
 
 @dataclass

@@ -10,16 +10,19 @@ import numpy as np
 
 from vrd_depth_ros.datasets.scene import Triple
 from vrd_depth_ros.evaluation.errors import EvaluationError
+from vrd_depth_ros.evaluation.matching import EXACT, Words
 
 KS = (20, 50, 100)
 
 
-def true_ranks(truth: Iterable[Triple], ranked: Sequence[Triple]) -> dict[str, list[float]]:
+def true_ranks(
+    truth: Iterable[Triple], ranked: Sequence[Triple], words: Words = EXACT
+) -> dict[str, list[float]]:
     """Return, by predicate, where each distinct true triple stands: 0 is first, inf is absent."""
     places = {triple: place for place, triple in reversed(list(enumerate(ranked)))}
     ranks = defaultdict(list)
-    for triple in dict.fromkeys(truth):
-        ranks[triple[1]].append(places.get(triple, inf))
+    for triple in dict.fromkeys((one, words.spelling(name), other) for one, name, other in truth):
+        ranks[triple[1]].append(min(places.get(way, inf) for way in words.ways(triple)))
     return dict(ranks)
 
 
@@ -34,9 +37,9 @@ class Recall:
     _sums: dict[str | None, list[float]] = field(default_factory=dict)
     """By predicate, or None for all: the images that have it, then summed recall at each of KS."""
 
-    def add(self, truth: Iterable[Triple], ranked: Sequence[Triple]) -> float:
+    def add(self, truth: Iterable[Triple], ranked: Sequence[Triple], words: Words = EXACT) -> float:
         """Count an image's triples, best first, indexing the truth's objects; return its R@50."""
-        ranks = true_ranks(truth, ranked)
+        ranks = true_ranks(truth, ranked, words)
         if not ranks:
             return nan
         self.count += 1

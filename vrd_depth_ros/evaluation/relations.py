@@ -10,7 +10,7 @@ from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.datasets.scene import Scene, Triple
 from vrd_depth_ros.detector import Detector
 from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, annotated_pairs, phrases_of
-from vrd_depth_ros.evaluation.matching import match_objects, renumber
+from vrd_depth_ros.evaluation.matching import EXACT, Words, match_objects, renumber
 from vrd_depth_ros.evaluation.recall import KS, Recall, bootstrap
 from vrd_depth_ros.evaluation.reliability import Reliability
 from vrd_depth_ros.evaluation.report import Report, Row
@@ -59,13 +59,14 @@ def pipeline_ranker(pipeline: Pipeline, grey: bool = False) -> Ranker:
     return rank
 
 
-def measure_all_pairs(rank: Ranker, scenes: Sequence[Scene]) -> Report:
+def measure_all_pairs(rank: Ranker, scenes: Sequence[Scene], words: Words = EXACT) -> Report:
     """Give recall with boxes and labels known, and how far the scores can be trusted."""
     recall, reliability = Recall(), Reliability()
     for scene in progress(_related(scenes)):
         relations = rank(scene)
         ranked = _triples(relations)
-        recall.add(scene.relations, ranked)
+        recall.add(scene.relations, ranked, words)
+        ranked = _as_annotated(ranked, scene, words)
         reliability.add(scene.relations, zip(ranked, (r.score for r in relations), strict=True))
     report = _recall_report(recall)
     report.figures["calibration_error"] = reliability.error()
@@ -75,7 +76,11 @@ def measure_all_pairs(rank: Ranker, scenes: Sequence[Scene]) -> Report:
 
 
 def measure_detected(
-    pipeline: Pipeline, detector: Detector, scenes: Sequence[Scene], grey: bool = False
+    pipeline: Pipeline,
+    detector: Detector,
+    scenes: Sequence[Scene],
+    grey: bool = False,
+    words: Words = EXACT,
 ) -> Report:
     """Give recall with a detector's boxes, matched by label and IoU, and by IoU alone.
 
@@ -90,9 +95,12 @@ def measure_detected(
         labels = [item.label for item in graph.objects]
         boxes = np.array([item.box for item in graph.objects], np.float32)
         for prefix, recall in recalls.items():
-            found, true = ([""] * len(n) if prefix else n for n in (labels, scene.labels))
+            found, true = (
+                ["" if prefix else words.label(n) for n in names]
+                for names in (labels, scene.labels)
+            )
             matches = match_objects(found, boxes, true, boxes_of(scene, frame.size))
-            recall.add(scene.relations, renumber(_triples(graph.relations), matches))
+            recall.add(scene.relations, renumber(_triples(graph.relations), matches), words)
             reachable = [row for row in scene.relations if {row[0], row[2]} <= set(matches)]
             ceilings[prefix].add(scene.relations, list(dict.fromkeys(reachable)))
     report = _recall_report(recalls[""])
@@ -103,9 +111,22 @@ def measure_detected(
 
 
 def measure_annotated(
-    score: Scorer, predicates: Sequence[str], scenes: Sequence[Scene], trained: Sequence[Scene] = ()
+    score: Scorer,
+    predicates: Sequence[str],
+    scenes: Sequence[Scene],
+    trained: Sequence[Scene] = (),
+    words: Words = EXACT,
 ) -> Report:
     """Give recall with the related pairs known; triples absent from `trained` are zero-shot."""
+    scenes, trained = (
+        [
+            replace(
+                scene, relations=tuple((s, words.spelling(p), o) for s, p, o in scene.relations)
+            )
+            for scene in group
+        ]
+        for group in (scenes, trained)
+    )
     recall = AnnotatedRecall(predicates, phrases_of(trained) if trained else None)
     for scene in progress(_related(scenes)):
         recall.add(scene, _with_self_pairs(score, scene))
@@ -130,6 +151,18 @@ def _with_self_pairs(score: Scorer, scene: Scene) -> Floats:
         twins = replace(scene, labels=labels, boxes=boxes, relations=(), order=scene.order[:0])
         table[index, index] = score(twins).predicates[0, 1]
     return table
+
+
+def _as_annotated(ranked: list[Triple], scene: Scene, words: Words) -> list[Triple]:
+    """Give each true triple's own words to the best of the ranked ones that states it."""
+    result = list(ranked)
+    for triple in sorted(set(scene.relations).difference(ranked)):
+        ways = words.ways(triple)
+        for place, each in enumerate(result):
+            if each in ways and each not in scene.relations:
+                result[place] = triple
+                break
+    return result
 
 
 def _related(scenes: Sequence[Scene]) -> Sequence[Scene]:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import takewhile
+from itertools import dropwhile, takewhile
+from operator import not_
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +92,12 @@ class Bag:
                     topic, decoder = chosen[key]
                     yield Record(topic, time_ns, raw, decoder)
 
+    def note(self, key: str) -> str:
+        """Return a value that `BagWriter` noted in the metadata, or ""."""
+        metadata = self.path / METADATA
+        with _reading(metadata):
+            return next(_following(metadata, key), "") if metadata.is_file() else ""
+
     def first(self, topic: str) -> Any:
         """Return a topic's first sound message."""
         for record in self.records([topic]):
@@ -128,7 +135,10 @@ def _files(path: Path) -> list[Path]:
         raise ReplayError(f"{path} does not exist. Name a bag's folder or file.")
     if (path / METADATA).is_file():
         with _reading(path / METADATA):
-            files = [path / Path(name).name for name in _listed(path / METADATA)]
+            names = _following(path / METADATA, "relative_file_paths")
+            files = [path / Path(name).name for name in names]
+            if not files:
+                raise ValueError("it lists no relative_file_paths")
         # Somebody may have unpacked a file since.
         files = [f.with_suffix("") if f.suffix == ".zstd" and not f.exists() else f for f in files]
         if missing := [file.name for file in files if not file.is_file()]:
@@ -147,8 +157,8 @@ def _files(path: Path) -> list[Path]:
     )
 
 
-def _listed(metadata: Path) -> list[str]:
-    """Return the files that a bag lists. All else is taken from them, so no YAML is built."""
+def _following(metadata: Path, key: str) -> Iterator[str]:
+    """Yield the plain values after a key. No document is built, so aliases cost nothing."""
     if metadata.stat().st_size > _MAX_METADATA_BYTES:
         raise ValueError(f"it is over {_MAX_METADATA_BYTES >> 20} MiB")
     events, depth = yaml.parse(metadata.read_bytes(), yaml.CBaseLoader), 0
@@ -157,10 +167,10 @@ def _listed(metadata: Path) -> list[str]:
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > _MAX_METADATA_DEPTH:
             raise ValueError("it is nested too deeply")
-        if getattr(event, "value", "") == "relative_file_paths":
-            next(events)
-            return list(takewhile(bool, (getattr(each, "value", "") for each in events)))
-    raise ValueError("it lists no relative_file_paths")
+        if getattr(event, "value", "") == key:
+            values = (getattr(each, "value", "") for each in events)
+            yield from takewhile(bool, dropwhile(not_, values))
+            return
 
 
 @contextmanager

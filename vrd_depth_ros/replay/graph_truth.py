@@ -22,10 +22,13 @@ _LARGEST_STAMP = 2**62
 
 
 class GraphTruth:
-    """Graphs in any order, kept in a temporary file so that their number costs no memory."""
+    """Graphs in any order, kept in a temporary file so that their number costs no memory.
 
-    def __init__(self, source: str, graphs: Iterable[SceneGraph]) -> None:
-        self.source = source
+    `dataset` is the kind that `vrd-depth bag` took them from, if it did.
+    """
+
+    def __init__(self, source: str, graphs: Iterable[SceneGraph], dataset: str = "") -> None:
+        self.source, self.dataset = source, dataset
         self.count = 0
         self._table = sqlite3.connect("")
         self._table.execute("CREATE TABLE truth (stamp INTEGER, frame, graph, uses DEFAULT 0)")
@@ -34,7 +37,10 @@ class GraphTruth:
             _check(source, graph)
             self.count += 1
             row = (graph.stamp_ns, ascii(graph.frame_id), graph_to_json(graph))
-            self._table.execute("INSERT INTO truth (stamp, frame, graph) VALUES (?, ?, ?)", row)
+            try:
+                self._table.execute("INSERT INTO truth (stamp, frame, graph) VALUES (?, ?, ?)", row)
+            except sqlite3.Error as error:
+                raise ReplayError(f"Cannot hold the truth: {error}. Free TMPDIR.") from error
         if not self.count:
             raise ReplayError(f"The truth {source} holds no graph. Give one for each scored frame.")
 
@@ -50,9 +56,10 @@ class GraphTruth:
         self._table.execute("UPDATE truth SET uses = uses + 1 WHERE rowid = ?", row[:1])
         return graph_from_dict(json.loads(row[1]))
 
-    def unused(self) -> int:
-        """Count the graphs that no frame has taken."""
-        return int(self._table.execute("SELECT count(*) FROM truth WHERE uses = 0").fetchone()[0])
+    def unused(self) -> Iterator[SceneGraph]:
+        """Yield the graphs that no frame has taken."""
+        rows = self._table.execute("SELECT graph FROM truth WHERE uses = 0")
+        return (graph_from_dict(json.loads(text)) for (text,) in rows)
 
     def first_stamp(self) -> int:
         """Return the earliest stamp."""
@@ -68,7 +75,7 @@ def open_truth(name: str, bag: Bag) -> GraphTruth | None:
     if name == NONE or (not name and TRUTH_TOPIC not in bag.topics):
         return None
     if topic := resolve(bag, name or TRUTH_TOPIC):
-        return GraphTruth(topic, _recorded(bag, topic))
+        return GraphTruth(topic, _recorded(bag, topic), bag.note("dataset"))
     path = Path(name)
     if not path.exists():
         raise ReplayError(
@@ -84,7 +91,8 @@ def open_truth(name: str, bag: Bag) -> GraphTruth | None:
                 f"--truth {name} must have one {SCENE_GRAPH} topic, or one named {TRUTH_TOPIC}. "
                 f"It has: {describe_topics(other)}."
             )
-        return GraphTruth(name, _recorded(other, topics[0] if len(topics) == 1 else TRUTH_TOPIC))
+        graphs = _recorded(other, topics[0] if len(topics) == 1 else TRUTH_TOPIC)
+        return GraphTruth(name, graphs, other.note("dataset"))
 
 
 def _check(source: str, graph: SceneGraph) -> None:

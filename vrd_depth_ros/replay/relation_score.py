@@ -10,7 +10,14 @@ from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.datasets.scene import Triple
 from vrd_depth_ros.detections.labels import normalise_label
 from vrd_depth_ros.evaluation.depth_metrics import OrderAccuracy
-from vrd_depth_ros.evaluation.matching import UNMATCHED, match_objects, renumber
+from vrd_depth_ros.evaluation.matching import (
+    BENCHMARKS,
+    UNMATCHED,
+    Words,
+    listed,
+    match_objects,
+    renumber,
+)
 from vrd_depth_ros.evaluation.recall import KS, Recall
 from vrd_depth_ros.evaluation.report import Row
 from vrd_depth_ros.graph.scene_graph import Order, SceneGraph
@@ -35,14 +42,17 @@ class Verdict:
 
 
 class RelationScore:
-    """Recall and depth order, with objects matched by label and IoU."""
+    """Recall and depth order, with objects matched by label and IoU. What is missing is wrong."""
 
-    def __init__(self, truth: GraphTruth) -> None:
-        self._truth = truth
+    def __init__(self, truth: GraphTruth, predicates: tuple[str, ...]) -> None:
+        self._truth, self._words = truth, Words(predicates, truth.dataset in BENCHMARKS)
         self._recall = Recall(keep_images=False)
         self._order = OrderAccuracy()
         self._frames_with: Counter[str] = Counter()
-        self._matched = self._true_objects = self._found_objects = 0
+        self._matched = self._missing = self._true_objects = self._found_objects = 0
+        self._lost_pairs = 0
+        self._true_labels: set[str] = set()
+        self._labels: set[str] = set()
         self._first_stamp: int | None = None
 
     def add(self, graph: SceneGraph, size: tuple[int, int]) -> Verdict | None:
@@ -50,33 +60,33 @@ class RelationScore:
         if self._first_stamp is None:
             self._first_stamp = graph.stamp_ns
         truth = self._truth.take(graph.stamp_ns, graph.frame_id)
+        self._labels.update(self._words.label(each.label) for each in graph.objects)
         if truth is None:
             return None
-        matches = match_objects(*_objects(graph, size), *_objects(truth, size))
+        self._true_labels.update(normalise_label(each.label) for each in truth.objects)
         self._matched += 1
-        self._true_objects += len(truth.objects)
-        self._found_objects += len(matches) - matches.count(UNMATCHED)
-        self._add_order(graph, truth, matches)
-        wanted, ranked = dict.fromkeys(_triples(truth)), renumber(_triples(graph), matches)
-        if not wanted:
-            return None
-        self._frames_with.update({predicate for _, predicate, _ in wanted})
-        verdict, best = Verdict(self._recall.add(wanted, ranked), [], []), set(ranked[:50])
-        for triple in wanted:
-            subject, target = (truth.objects[index].label or "object" for index in triple[::2])
-            listed = verdict.found if triple in best else verdict.missed
-            listed.append(f"{subject} {triple[1]} {target}")
-        return verdict
+        return self._score(
+            graph, truth, match_objects(*self._objects(graph, size), *self._objects(truth, size))
+        )
+
+    def add_missing(self) -> None:
+        """At the end of the run, score an empty graph against each true one that got none."""
+        for truth in self._truth.unused():
+            self._missing += 1
+            self._score(SceneGraph(truth.stamp_ns, truth.frame_id), truth, [])
 
     def metrics(self) -> dict[str, float]:
         """Return RELATION_METRICS."""
         found = self._found_objects / self._true_objects if self._true_objects else math.nan
+        pairs = int(self._order.confusion.sum()) + self._lost_pairs
         return self._recall.metrics() | {
             "truth_matched": self._matched,
-            "truth_unmatched": self._truth.unused(),
+            "truth_unmatched": self._missing,
             "object_recall": 100 * found,
-            "order_pairs": int(self._order.confusion.sum()),
-            "order_accuracy": self._order.metrics()["accuracy"],
+            "order_pairs": pairs,
+            "order_accuracy": float(100 * self._order.confusion.trace() / pairs)
+            if pairs
+            else math.nan,
         }
 
     def predicates(self) -> list[Row]:
@@ -104,13 +114,18 @@ class RelationScore:
             )
         return None
 
-    def advice(self, settings: Settings) -> list[str]:
+    def advice(self, settings: Settings) -> list[str | None]:
         """Return what a reader of the figures should know."""
-        notes = []
-        if self._matched and (unused := self._truth.unused()):
+        notes = [self._words.warning(self._frames_with)]
+        if self._matched and self._missing:
             notes.append(
-                f"{unused} of the {self._truth.count} true graphs are not scored, because no "
-                "graph came out with their stamp."
+                f"{self._missing} of the {self._truth.count} true graphs count as missed, because "
+                "no graph came out with their stamp."
+            )
+        if unseen := [n for n in self._true_labels if self._words.label(n) not in self._labels]:
+            notes.append(
+                f"No graph has an object named as the truth's {listed(sorted(unseen))}, so "
+                "those count as missed. If the detector calls them otherwise, use its names."
             )
         thinned = settings.min_relation_score or settings.max_relations < 100 or settings.tracking
         if self._recall.count and thinned:
@@ -120,11 +135,37 @@ class RelationScore:
             )
         return notes
 
+    def _score(self, graph: SceneGraph, truth: SceneGraph, matches: list[int]) -> Verdict | None:
+        words, ranked = self._words, renumber(_triples(graph), matches)
+        self._true_objects += len(truth.objects)
+        self._found_objects += len(matches) - matches.count(UNMATCHED)
+        self._add_order(graph, truth, matches)
+        wanted = dict.fromkeys(
+            (subject, words.spelling(normalise_label(phrase)), target)
+            for subject, phrase, target in _triples(truth)
+        )
+        if not wanted:
+            return None
+        self._frames_with.update({predicate for _, predicate, _ in wanted})
+        verdict, best = Verdict(self._recall.add(wanted, ranked, words), [], []), set(ranked[:50])
+        for triple in wanted:
+            subject, target = (truth.objects[index].label or "object" for index in triple[::2])
+            sentences = verdict.missed if best.isdisjoint(words.ways(triple)) else verdict.found
+            sentences.append(f"{subject} {triple[1]} {target}")
+        return verdict
+
+    def _objects(self, graph: SceneGraph, size: tuple[int, int]) -> tuple[list[str], Floats]:
+        """Return labels and boxes as the pipeline cleans them, so that truth is treated alike."""
+        boxes = np.array([each.box for each in graph.objects], np.float32).reshape(-1, 4)
+        clipped = np.clip(boxes, 0, np.array(size * 2, np.float32))
+        return [self._words.label(each.label) for each in graph.objects], clipped
+
     def _add_order(self, graph: SceneGraph, truth: SceneGraph, matches: list[int]) -> None:
         known = {}
         for each in truth.depth_order:
             known[each.subject_index, each.object_index] = int(each.order)
             known[each.object_index, each.subject_index] = Order.BEHIND - each.order
+        self._lost_pairs += sum(not set(pair) <= set(matches) for pair in known) // 2
         rows = [
             (each.order, known[pair])
             for each in graph.depth_order
@@ -133,15 +174,5 @@ class RelationScore:
         self._order.add(*np.array(rows, np.intp).reshape(-1, 2).T)
 
 
-def _objects(graph: SceneGraph, size: tuple[int, int]) -> tuple[list[str], Floats]:
-    """Return labels and boxes as the pipeline cleans them, so that truth is treated alike."""
-    boxes = np.array([each.box for each in graph.objects], np.float32).reshape(-1, 4)
-    clipped = np.clip(boxes, 0, np.array(size * 2, np.float32))
-    return [normalise_label(each.label) for each in graph.objects], clipped
-
-
 def _triples(graph: SceneGraph) -> list[Triple]:
-    return [
-        (each.subject_index, normalise_label(each.predicate), each.object_index)
-        for each in graph.relations
-    ]
+    return [(each.subject_index, each.predicate, each.object_index) for each in graph.relations]

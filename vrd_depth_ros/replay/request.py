@@ -7,7 +7,7 @@ from vrd_depth_ros.core.outputs import EVERYTHING, Output
 from vrd_depth_ros.replay.bag_reader import METADATA
 from vrd_depth_ros.replay.bag_writer import check_storage
 from vrd_depth_ros.replay.errors import ReplayError
-from vrd_depth_ros.replay.thresholds import Threshold
+from vrd_depth_ros.replay.summary import Threshold
 from vrd_depth_ros.replay.topics import Topics
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.outputs import TOPICS

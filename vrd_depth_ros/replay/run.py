@@ -64,9 +64,10 @@ class _Run:
         self._detector = (request.detector or DEFAULT_DETECTOR) if detect else ""
         if not (self._topics.detections or detect):
             self._warnings.append(_NO_DETECTIONS)
+        predicates = open_bundle(request.settings.model).manifest.predicates
         depth_topic = self._topics.truth_depth
         self._scorecard = Scorecard(
-            RelationScore(truth) if truth else None,
+            RelationScore(truth, predicates) if truth else None,
             DepthScore(depth_topic, request.settings) if depth_topic else None,
             Gallery() if request.report else None,
         )
@@ -127,7 +128,7 @@ class _Run:
     ) -> Summary:
         request, relations, depth = self._request, self._scorecard.relations, self._scorecard.depth
         drops = dict(sorted(health.report().drops.items()))
-        metrics = self._scorecard.metrics(sum(drops.values()), elapsed)
+        metrics = self._scorecard.metrics(drops, elapsed)
         warnings: list[str | None] = [*self._warnings, *map(_counted, health.history())]
         failures = [self._nothing_came_out(metrics)]
         if relations:
@@ -147,6 +148,7 @@ class _Run:
             _said(warnings),
             _said(failures),
             interrupted,
+            request.thresholds,
         )
 
     def _nothing_came_out(self, metrics: Mapping[str, float]) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from vrd_depth_ros.core.stamps import SECOND
@@ -15,7 +16,7 @@ from vrd_depth_ros.stream.results import DepthResult, GraphResult
 PERCENTS = (50, 90, 99)
 METRIC_GROUPS = {
     "Relations": RELATION_METRICS,
-    "Depth": DEPTH_METRICS,
+    "Depth": (*DEPTH_METRICS, "depth_missing"),
     "Steadiness": (
         *("objects_per_graph", "relations_per_graph"),
         *("changes_per_second", "changes_per_second_by_id"),
@@ -82,10 +83,14 @@ class Scorecard:
             if self.gallery:
                 self.gallery.add_depth(scored)
 
-    def metrics(self, dropped: int, elapsed: float) -> dict[str, float]:
-        """Return those of METRICS that were measured, in that order."""
+    def metrics(self, drops: Mapping[str, int], elapsed: float) -> dict[str, float]:
+        """End the run, and return those of METRICS that were measured, in that order."""
         frames, graphs = self._rates["depth"].count, self._rates["graph"].count
-        figures: dict[str, float] = {"frames": frames, "graphs": graphs, "dropped": dropped}
+        figures: dict[str, float] = {
+            "frames": frames,
+            "graphs": graphs,
+            "dropped": sum(drops.values()),
+        }
         figures["frames_per_second"] = frames / elapsed
         for part in ("image", "detections", "graph"):
             figures[f"{part}_hz"] = self._rates[part].hertz
@@ -93,6 +98,11 @@ class Scorecard:
             figures |= {f"{stage}_ms_p{percent}": latencies.at(percent) for percent in PERCENTS}
         if graphs:
             figures |= self._steadiness.summary() | {"objects_per_graph": self._objects / graphs}
+        if self.depth:
+            offered = self._rates["image"].count - drops.get("image_over_max_rate", 0)
+            figures["depth_missing"] = self.depth.errors.missing = offered - frames
+        if self.relations:
+            self.relations.add_missing()
         for score in (self.relations, self.depth):
             figures |= score.metrics() if score else {}
         return {
