@@ -58,11 +58,17 @@ def test_a_file_as_people_save_it(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('[{"label": "cup"}]', "detection 0: the key 'box' is missing"),
-        ('[{"label": "cup", "box": [1, 2, 3]}]', "list of 4 numbers"),
-        ('[{"label": "cup", "box": [1, 2, 3, 4], "score": "high"}]', "score must be a number"),
-        (json.dumps([{"label": "x" * 257, "box": [1, 2, 3, 4]}]), "longer than 256"),
-        ('{"label": "cup"}', "must be a list"),
+        ('[{"label": "cup"}]', r"missing required field `box` - at `\$\[0\]`"),
+        ('[{"label": "cup", "box": [1, 2, 3]}]', r"length 4, got 3 - at `\$\[0\].box`"),
+        (
+            '[{"label": "cup", "box": [1, 2, 3, 4], "score": "high"}]',
+            r"Expected `float.* at `\$\[0\].score`",
+        ),
+        (
+            json.dumps([{"label": "x" * 257, "box": [1, 2, 3, 4]}]),
+            r"length <= 256 - at `\$\[0\].label`",
+        ),
+        ('{"label": "cup"}', "Expected `array`, got `object`"),
         ("[{", "boxes.json: .*line 1"),
         ("[" * 100_000, "boxes.json"),
     ],

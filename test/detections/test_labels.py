@@ -55,6 +55,20 @@ def test_the_known_vocabularies():
         ("a.csv", '0.0,no\n"1","robot arm"\n,\n2,7up\n'),
         ("a.csv", "2.000e+00,7up\n0e+00,no\n1.0E0,robot arm\n"),
         ("a.YAML", "\ufeffpath: x\r\nNames:\r\n  0: no\r\n  1: robot_arm\r\n  2: 7up\r\n"),
+        ("a.csv", "name\nno\nrobot arm\n7up\n"),
+        ("a.csv", "no;robot arm;7up"),
+        ("a.csv", ",name\n0,no\n1,robot arm\n2,7up\n"),
+        (
+            "a.csv",
+            "My classes;;\r\nClass Name;Class ID;Colour\r\n7up;2;\r\nno;0;\r\nrobot arm;1;red",
+        ),
+        ("a.tsv", "7up\t2\nno\t0\nrobot arm\t1\n"),
+        (
+            "a.pbtxt",
+            "# mine\nitem {\n  name: '/m/1'\n  id: 2\n  display_name: \"7up\"\n}\n"
+            "item { id: 0, name: 'no' keypoints { id: 7 label: 'nose' } }\n"
+            'item{\n name:"robot_arm"\n id:1\n}',
+        ),
         ("a.yml", "names: [no, robot arm, 7up]"),
         ("a.json", '{\n\t"id2label": {"0": "no", "1": "robot arm", "2": "7up"}}'),
         ("a.json", '{"mappings": {"labels": ["no", "robot arm", "7up"]}}'),
@@ -74,6 +88,14 @@ def test_label_files_as_people_save_them(tmp_path, name, text):
         (b"0 cup\n0 bowl", "same index"),
         (b"id,name\n0,cup\n1,bowl", "'id,name' does not"),
         (b"0,cup\n1.5,bowl", "1.5 is not a whole number"),
+        (b"item {\n id: 1\n name: 'cup'\n}", r"'item \{' is not one class name.*\.pbtxt"),
+        (b"person;cup;chair", r"not one class name.*\.csv"),
+        (b"person, cup, chair", "not one class name"),
+        (b"person,0\ncup,1", "not one class name"),
+        (b"0,person,red\n1,cup,blue", "not one class name"),
+        (b"things:\n- person\n- cup", "not one class name"),
+        (b'["person", "cup"]', "not one class name"),
+        (b"Name\nperson\ncup", "'Name' is a heading"),
         (b"x" * 257, "over 256 characters"),
     ],
 )
@@ -82,3 +104,27 @@ def test_a_bad_label_file_names_the_cause_and_the_choices(tmp_path, content, cau
         (tmp_path / "labels.txt").write_bytes(content)
     with pytest.raises(InputError, match=f"labels.txt.*{cause}.*coco80"):
         load_vocabulary(str(tmp_path / "labels.txt"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "cup,red\nbowl,blue", "columns are unclear"),
+        ("a.csv", "code,name\n1,cup\n2,bowl", "no column is headed `id`"),
+        ("a.csv", "id\n0\n1", "columns are unclear"),
+        ("a.txt", "```\ncup\n```", "stray characters"),
+        ("a.pbtxt", "item { name: 'cup' }", "lacks its id"),
+        ("a.yaml", "0: cup\n0: bowl", "'0' is given twice"),
+        ("a.json", '{"cup": "0"}', "the index cup is not a whole number"),
+    ],
+)
+def test_an_unclear_table_is_refused(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_vocabulary(str(tmp_path / name))
+
+
+def test_a_name_may_hold_a_comma_or_start_with_a_digit(tmp_path):
+    (tmp_path / "a.txt").write_text("???\ntench, Tinca tinca\n3 wheeler\n")
+    names = load_vocabulary(str(tmp_path / "a.txt"))
+    assert names == {0: "???", 1: "tench, tinca tinca", 2: "3 wheeler"}

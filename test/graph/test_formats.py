@@ -67,7 +67,7 @@ def test_a_line_needs_little_and_may_hold_more(tmp_path):
         ('"object_index": 1', '"object_index": 2', "relation 0: object_index is 2"),
         ('"object_index": 1', '"object_index": -1', "relation 0: object_index is -1"),
         ("in_front", "left", "one of in_front, neutral, behind"),
-        ('"box"', '"bbox"', "object 0: the key 'box' is missing"),
+        ('"box"', '"bbox"', r"missing required field `box` - at `\$.objects\[0\]`"),
         ("}]}", "", "Expecting"),
     ],
 )

@@ -107,3 +107,20 @@ def test_shares_raise_a_warning_until_the_parameter_maps_them(health):
     assert not health.history()
     read(reader, shares)
     assert "normalized_boxes:=true" in health.take_log()[0].message
+
+
+def test_indices_sent_as_characters_are_indices(health):
+    reader = DetectionReader("coco91", health.warn)
+    assert labels(reader, *map(chr, (1, 47, 51, 9))) == ["person", "cup", "bowl", "boat"]
+    assert labels(reader, chr(51)) == ["bowl"]
+    assert labels(DetectionReader("coco91", health.warn), chr(73)) == ["laptop"]
+    assert not health.history()
+    assert labels(DetectionReader("", health.warn), chr(1), chr(51)) == ["", ""]
+    assert "class index 51," in health.history()[0].message
+
+
+def test_short_names_and_indices_are_not_characters(health):
+    assert labels(DetectionReader("coco91", health.warn), "3", "1") == ["car", "person"]
+    reader = DetectionReader("", health.warn)
+    assert labels(reader, "A", "b") == ["a", "b"]
+    assert labels(reader, "cup") + labels(reader, "?") == ["cup", "?"]

@@ -50,6 +50,11 @@ def test_a_bad_assignment_says_what_is_allowed(assignment, message):
         section("/**", LINES + "use_sim_time: true\nrobot_description: x"),
         section("vrd_detector", "model: other") + section("vrd_depth"),
         section("vrd_depth", "max_relations: 7") + section("/**", LINES.replace("7", "9")),
+        section("/**", LINES.replace("7", "9")) + section("front", "max_relations: 7"),
+        section("/**") + section("vrd_detector", "model: other"),
+        section("/**") + section("yolo", "model: a.pt\ndevice: cpu\nthreshold: 0.5"),
+        section("amcl", "alpha1: 0.2") + section("front"),
+        section("/robot/**", LINES.replace("7", "9")) + section("/robot/a", "max_relations: 7"),
         "\ufeff" + section("vrd_depth").replace("\n", "\r\n\r\n").replace("track", "TRACK"),
     ],
 )
@@ -65,6 +70,10 @@ def test_parameter_files_as_people_write_them(tmp_path, text):
     [
         (section("/**", "min_relation_scor: 0.3"), "Did you mean min_relation_score"),
         (section("/a/vrd_depth") + section("/b/vrd_depth"), "/a/vrd_depth, /b/vrd_depth"),
+        (section("/**") + section("a") + section("b"), "sections for /a, /b"),
+        (section("/left/**") + section("/right/**"), r"/left/\*\*, /right/\*\*"),
+        (section("/**") + section("/**", "threads: 1"), "is given twice"),
+        (section("/**") + "vrd_depth: {threads: 1}", "threads is outside `ros__parameters`"),
         ("- tracking", "NAME: VALUE"),
         ("tracking: [", "params.yaml"),
         ("threads: [1, 2]", "threads must be a whole number"),

@@ -1,16 +1,13 @@
 """Class names, and the vocabularies that turn a detector's indices into them."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-import yaml
-
-from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.detections.detection import MAX_LABEL_LENGTH
+from vrd_depth_ros.core.documents import located
+from vrd_depth_ros.detections.label_files import read_label_file
 
 Vocabulary = Mapping[int, str]
 
@@ -80,7 +77,6 @@ _PLURALS = (
     (r"\b(f|t|g)ee(t|th|se)$", r"\1oo\2"),
 )
 _INDEX = re.compile(r"\s*(-?\d{1,9})(?:\.0*)?\s*")
-_NUMBERED_LINE = re.compile(r'"?(\d{1,9}(?:\.\d+)?(?:[eE]\+?\d\d?)?)"?(?:\s*[:,;=]\s*|\s+)(.*)')
 
 
 def normalise_label(label: str) -> str:
@@ -113,54 +109,7 @@ def load_vocabulary(labels: str) -> Vocabulary:
         return {}
     if known := VOCABULARIES.get(labels.strip().lower()):
         return known
-    path = Path(labels).expanduser()
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".json":
-            names = _names_in(json.loads(text))
-        elif path.suffix.lower() in (".yaml", ".yml"):
-            # Every scalar stays text, so classes such as `no` and `on` keep their names.
-            names = _names_in(yaml.load(text, yaml.BaseLoader))
-        else:
-            names = _parse_lines(text)
-        if not any(names.values()):
-            raise ValueError("it names no class")
-        for index, name in names.items():
-            if len(name) > MAX_LABEL_LENGTH:
-                raise ValueError(f"class {index} is over {MAX_LABEL_LENGTH} characters long")
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise InputError(
-            f"Cannot read labels:={labels}: {error}. Give one of {', '.join(VOCABULARIES)}, or a "
-            "UTF-8 file with one class name on each line."
-        ) from error
+    fix = f"Give one of {', '.join(VOCABULARIES)}, or a UTF-8 file with one class name a line."
+    with located(f"Cannot read labels:={labels}", fix):
+        names = read_label_file(Path(labels).expanduser())
     return {index: normalise_label(name) for index, name in names.items()}
-
-
-def _parse_lines(text: str) -> dict[int, str]:
-    lines = [line for line in map(str.strip, text.splitlines()) if line.strip(",;")]
-    lines = [line for line in lines if not line.startswith("#")]
-    numbered = [match for match in map(_NUMBERED_LINE.fullmatch, lines) if match]
-    if len(numbered) < len(lines):
-        if len(numbered) > len(lines) / 2:
-            odd = next(line for line in lines if not _NUMBERED_LINE.fullmatch(line))
-            raise ValueError(f"most lines start with an index, but {odd[:40]!r} does not")
-        return dict(enumerate(line.strip("\"'") for line in lines))
-    if odd := next((match[1] for match in numbered if not float(match[1]).is_integer()), ""):
-        raise ValueError(f"the index {odd} is not a whole number")
-    names = {int(float(match[1])): match[2].strip("\"',") for match in numbered}
-    if len(names) < len(numbered):
-        raise ValueError("two lines have the same index")
-    return names
-
-
-def _names_in(node: object) -> dict[int, str]:
-    while isinstance(node, dict):
-        fields = {str(key).lower(): value for key, value in node.items()}
-        keys = [key for key in ("names", "id2label", "mappings", "labels") if key in fields]
-        if not keys:
-            break
-        node = fields[keys[0]]
-    names = dict(enumerate(node)) if isinstance(node, list) else node
-    if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
-        raise ValueError("it holds neither a list of names nor `index: name` pairs")
-    return {int(index): name for index, name in names.items()}

@@ -6,11 +6,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.detections import json_fields as fields
-from vrd_depth_ros.detections.json_fields import Record
+from msgspec import Struct
+
+from vrd_depth_ros.core.documents import located, parse_json, typed
+from vrd_depth_ros.detections.files import (
+    MAX_FRAME_BYTES,
+    DetectionRecord,
+    Name,
+    Number,
+    number,
+    text,
+)
 from vrd_depth_ros.graph.scene_graph import (
     UNKNOWN,
     DepthOrder,
@@ -24,6 +32,7 @@ from vrd_depth_ros.graph.scene_graph import (
 
 _VECTORS = ("position", "size", "position_stddev")
 Choice = TypeVar("Choice", bound=Enum)
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -89,87 +98,104 @@ def _plain(value: float) -> float | None:
     return float(f"{value:.7g}") if math.isfinite(value) else None
 
 
+class _Object(DetectionRecord):
+    detection_index: int | None = None
+    depth: Number = None
+    depth_source: str = "none"
+    position: tuple[Number, Number, Number] | None = None
+    size: tuple[Number, Number, Number] | None = None
+    position_stddev: tuple[Number, Number, Number] | None = None
+
+
+class _Pair(Struct, kw_only=True):
+    subject_index: int
+    object_index: int
+    score: Number = 1.0
+
+
+class _Relation(_Pair):
+    predicate: Name
+
+
+class _DepthOrder(_Pair):
+    order: str
+
+
+class _Line(Struct):
+    objects: list[_Object]
+    relations: tuple[_Relation, ...] = ()
+    depth_order: tuple[_DepthOrder, ...] = ()
+    stamp_ns: int | float = 0
+    frame_id: Name = None
+    image: str | None = None
+
+
 def read_graph_lines(path: Path) -> Iterator[GraphLine]:
     """Yield the graphs of a JSON lines file, one at a time."""
-    with fields.located(str(path)), path.open(encoding="utf-8-sig") as lines:
-        for number, line in enumerate(lines, start=1):
-            if not line.strip():
+    with located(str(path)), path.open(encoding="utf-8-sig") as file:
+        for count, line in enumerate(iter(lambda: file.readline(MAX_FRAME_BYTES + 1), ""), 1):
+            if line.isspace() and len(line) <= MAX_FRAME_BYTES:
                 continue
-            with fields.located(f"line {number}"):
-                record = fields.record(json.loads(line))
-                image = path.parent / record["image"] if record.get("image") else None
-                graph = graph_from_dict(record)
-            yield GraphLine(graph, image, number)
+            with located(f"line {count}"):
+                record = typed(parse_json(line, MAX_FRAME_BYTES, lower_keys=True), _Line)
+                graph = _graph(record)
+            yield GraphLine(graph, path.parent / record.image if record.image else None, count)
 
 
 def graph_from_dict(document: object) -> SceneGraph:
     """Return the graph of a parsed line. It needs only labels, boxes and relations' ends."""
-    with fields.located("not a scene graph"):
-        record = fields.record(document)
-        objects, relations, depth_order = [], [], []
-        for index, entry in enumerate(fields.items(record["objects"], "objects")):
-            with fields.located(f"object {index}"):
-                objects.append(_object(fields.record(entry), index))
-        for index, entry in enumerate(fields.items(record.get("relations", []), "relations")):
-            with fields.located(f"relation {index}"):
-                relations.append(_relation(fields.record(entry), len(objects)))
-        for index, entry in enumerate(fields.items(record.get("depth_order", []), "depth_order")):
-            with fields.located(f"depth order {index}"):
-                depth_order.append(_depth_order(fields.record(entry), len(objects)))
-        return SceneGraph(
-            int(record.get("stamp_ns", 0)),
-            fields.text(record.get("frame_id"), "frame_id"),
-            tuple(objects),
-            tuple(relations),
-            tuple(depth_order),
+    with located("not a scene graph"):
+        return _graph(typed(document, _Line))
+
+
+def _graph(line: _Line) -> SceneGraph:
+    count = len(line.objects)
+    for kind, pairs in (("relation", line.relations), ("depth order", line.depth_order)):
+        for index, pair in enumerate(pairs):
+            for name in ("subject_index", "object_index"):
+                if not 0 <= (end := getattr(pair, name)) < count:
+                    raise ValueError(
+                        f"{kind} {index}: {name} is {end}, but there are {count} objects, from 0"
+                    )
+    relations = [
+        Relation(each.subject_index, text(each.predicate), each.object_index, number(each.score))
+        for each in line.relations
+    ]
+    if not all(each.predicate for each in relations):
+        raise ValueError("a relation's predicate is empty; name it, or remove the relation")
+    orders = [
+        DepthOrder(
+            row.subject_index, row.object_index, _choice(Order, row.order), number(row.score)
         )
-
-
-def _object(entry: Record, index: int) -> SceneObject:
-    return SceneObject(
-        fields.text(entry.get("id", index), "id"),
-        fields.text(entry["label"], "label"),
-        _score(entry),
-        int(entry.get("detection_index", index)),
-        fields.box(entry["box"]),
-        fields.number(entry.get("depth"), "depth"),
-        _choice(DepthSource, entry.get("depth_source", "none"), "depth_source"),
-        *(_vector(entry, name) for name in _VECTORS),
+        for row in line.depth_order
+    ]
+    objects = tuple(map(_object, line.objects, range(count)))
+    return SceneGraph(
+        int(line.stamp_ns), text(line.frame_id), objects, tuple(relations), tuple(orders)
     )
 
 
-def _relation(entry: Record, count: int) -> Relation:
-    subject, target = _ends(entry, count)
-    predicate = fields.text(entry["predicate"], "predicate")
-    if not predicate:
-        raise InputError("predicate is empty; name it, or remove the relation.")
-    return Relation(subject, predicate, target, _score(entry))
+def _object(record: _Object, index: int) -> SceneObject:
+    detection = record.detection()
+    return SceneObject(
+        str(index) if record.id is None else detection.track_id,
+        detection.label,
+        detection.score,
+        index if record.detection_index is None else record.detection_index,
+        detection.box,
+        number(record.depth),
+        _choice(DepthSource, record.depth_source),
+        *(_vector(getattr(record, name)) for name in _VECTORS),
+    )
 
 
-def _depth_order(entry: Record, count: int) -> DepthOrder:
-    subject, target = _ends(entry, count)
-    return DepthOrder(subject, target, _choice(Order, entry["order"], "order"), _score(entry))
-
-
-def _ends(entry: Record, count: int) -> tuple[int, int]:
-    for name in ("subject_index", "object_index"):
-        if entry[name] not in range(count):
-            raise InputError(f"{name} is {entry[name]!r}, but there are {count} objects, from 0.")
-    return int(entry["subject_index"]), int(entry["object_index"])
-
-
-def _score(entry: Record) -> float:
-    return fields.number(entry.get("score", 1.0), "score")
-
-
-def _vector(entry: Record, name: str) -> Vector:
-    x, y, z = UNKNOWN if entry.get(name) is None else fields.numbers(entry[name], name, 3)
+def _vector(values: tuple[Number, Number, Number] | None) -> Vector:
+    x, y, z = map(number, values or UNKNOWN)
     return x, y, z
 
 
-def _choice(choices: type[Choice], value: object, name: str) -> Choice:
-    key = fields.text(value, name).upper().replace(" ", "_")
+def _choice(choices: type[Choice], value: str) -> Choice:
+    key = value.strip().upper().replace(" ", "_")
     if key not in choices.__members__:
-        allowed = ", ".join(choices.__members__).lower()
-        raise InputError(f"{name} must be one of {allowed}, not {value!r}.")
+        raise ValueError(f"{value!r:.60} must be one of {', '.join(choices.__members__).lower()}")
     return choices[key]

@@ -40,6 +40,7 @@ class DetectionReader:
         self._published: Vocabulary = {}
         self._warn = warn
         self._track_ids = TrackIds()
+        self._as_characters: bool | None = None
 
     def set_label_info(self, message: Any) -> None:
         """Take the detector's own vocabulary, which serves unless `labels` names one."""
@@ -54,6 +55,8 @@ class DetectionReader:
         names = self._given or self._published
         from_yolo = hasattr(message.detections[0], "class_name")
         rows = list(map(_yolo_row if from_yolo else _vision_row, message.detections))
+        if self._are_characters([row.class_id for row in rows], names):
+            rows = [row._replace(class_id=row.class_id and str(ord(row.class_id))) for row in rows]
         boxes = map_boxes(np.array([row.box for row in rows], np.float64), size, settings)
         if warning := misfit(boxes, size, settings):
             self._warn("boxes_do_not_fit", warning)
@@ -65,6 +68,21 @@ class DetectionReader:
             Detection(labels[row.class_id], row.score, tuple(box), tracks[index], index)
             for index, (row, box) in enumerate(zip(rows, boxes.tolist(), strict=True))
         ]
+
+    def _are_characters(self, class_ids: list[str], names: Vocabulary) -> bool:
+        """Tell whether the detector sends each index as the character with that code.
+
+        ros_deep_learning does. One character that can be neither a name nor an index shows it.
+        """
+        if any(len(each) > 1 for each in class_ids):
+            self._as_characters = False
+        elif self._as_characters is None and any(
+            not each.isalnum()
+            or (each.isalpha() and ord(each) in names and each.lower() not in names.values())
+            for each in filter(None, class_ids)
+        ):
+            self._as_characters = True
+        return bool(self._as_characters)
 
     def _label(self, class_id: str, names: Vocabulary) -> str:
         index = class_index(class_id)

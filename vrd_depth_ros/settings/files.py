@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from vrd_depth_ros.core.documents import MEGABYTE, located, parse_yaml, read_bytes, with_lower_keys
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.settings import PARAMETERS, Settings
 
 NODE_NAME = "vrd_depth"
+_OUR_OTHER_NODES = ("vrd_detector", "vrd_camera")
+_MAX_BYTES = MEGABYTE // 4
 _SECTION = "ros__parameters"
 _OF_EVERY_NODE = ("use_sim_time", "qos_overrides", "start_type_description_service")
 
@@ -23,10 +24,8 @@ def load_settings(
     """Return the defaults or `base`, overridden by the file and then by the assignments."""
     settings = base or Settings()
     if file is not None:
-        try:
+        with located(f"Cannot use the parameter file {file}"):
             settings = settings.updated(_read_file(file))
-        except (OSError, yaml.YAMLError, RecursionError, InputError) as error:
-            raise InputError(f"Cannot use the parameter file {file}: {error}") from error
     return settings.updated(_ours(dict(map(_split, assignments))))
 
 
@@ -40,43 +39,65 @@ def _split(assignment: str) -> tuple[str, str]:
 
 def _ours(values: Values) -> Values:
     return {
-        name.strip().lower(): value
+        name: value
+        for name, value in with_lower_keys(values).items()
+        if not name.startswith(_OF_EVERY_NODE)
+    }
+
+
+def _known(values: Values) -> Values:
+    """Leave out other nodes' parameters. A near miss of one of ours stays, and is refused later."""
+    return {
+        name: value
         for name, value in values.items()
-        if not name.lower().startswith(_OF_EVERY_NODE)
+        if difflib.get_close_matches(name, PARAMETERS, n=1, cutoff=0.85)
     }
 
 
 def _read_file(file: Path) -> Values:
-    # BaseLoader leaves scalars as text: `predicates: [on, near]` holds no boolean.
-    document = yaml.load(file.read_bytes(), yaml.BaseLoader) or {}
+    """Return the wildcard sections' values, overridden by those of the node's own section."""
+    document = parse_yaml(read_bytes(file, _MAX_BYTES), _MAX_BYTES) or {}
     if not isinstance(document, dict):
         raise InputError("it must hold `NAME: VALUE` lines, bare or under `ros__parameters`.")
-    sections = dict(_sections(document, ""))
-    if not sections:
+    found = list(_sections(document, ""))
+    if all(values is None for _, values in found):
         return _ours(document)
-    values: Values = {}
-    for node in [node for node in sections if node.endswith("*")]:
-        # Other nodes read a wildcard section too, so only near misses count as misspellings.
-        values |= {
-            name: value
-            for name, value in sections.pop(node).items()
-            if difflib.get_close_matches(name, PARAMETERS, n=1, cutoff=0.85)
-        }
-    named = [node for node in sections if node.rpartition("/")[2] == NODE_NAME]
-    if not named and not values:
-        named = list(sections)
-    if len(named) > 1:
-        raise InputError(
-            f"it has sections for {', '.join(named)}. Keep one, or name one {NODE_NAME}."
-        )
-    return values | (sections[named[0]] if named else {})
+    shared: Values = {}
+    own: dict[str, Values] = {}
+    namespaces = set()
+    for node, values in found:
+        name = node.rpartition("/")[2]
+        if values is None:
+            if name in PARAMETERS:
+                raise InputError(f"{node[1:]} is outside `{_SECTION}`. Move it under that key.")
+        elif name.endswith("*"):
+            shared |= (known := _known(values))
+            namespaces |= {node} if known and node.strip("/*") else set()
+        elif name not in _OUR_OTHER_NODES:
+            own[node] = own.get(node, {}) | values
+    # A renamed node's section is known by its parameters.
+    named = (
+        [node for node in own if node.rpartition("/")[2] == NODE_NAME]
+        or [node for node, values in own.items() if 2 * len(_known(values)) > len(values)]
+        or ([] if shared else list(own))
+    )
+    for nodes in (named, sorted(namespaces)):
+        if len(nodes) > 1:
+            raise InputError(
+                f"it has sections for {', '.join(nodes)}. Keep one, or name one {NODE_NAME}."
+            )
+    return shared | (own[named[0]] if named else {})
 
 
-def _sections(tree: Values, node: str) -> Iterator[tuple[str, Values]]:
+def _sections(tree: Values, node: str) -> Iterator[tuple[str, Values | None]]:
+    """Yield each node's name and values, and the path of each value outside them with None."""
     for key, branch in tree.items():
+        path = f"{node}/{key.strip('/').lower()}"
         if key.lower() == _SECTION:
             if branch and not isinstance(branch, dict):
                 raise InputError(f"{_SECTION} must hold `NAME: VALUE` lines.")
             yield node, _ours(branch or {})
         elif isinstance(branch, dict):
-            yield from _sections(branch, f"{node}/{key.strip('/').lower()}")
+            yield from _sections(branch, path)
+        else:
+            yield path, None
