@@ -82,3 +82,15 @@ def test_a_bad_model_or_parameter_names_the_cause(tmp_path):
         Model(tmp_path)
     with pytest.raises(InputError, match="Did you mean max_relations"):
         Model(max_relation=3)
+
+
+def test_sensor_depth_takes_its_unit_and_an_empty_map_is_left_unused():
+    boxes = [Detection("cup", 1.0, (8, 8, 40, 40))]
+    with Model(sensor_depth_unit=0.0001, outdoor_check=False) as model:
+        measured, empty = (
+            model.process(PICTURE, boxes, sensor_depth=np.full((48, 64), value, np.uint16))
+            for value in (14000, 0)
+        )
+    assert measured.graph.objects[0].depth == pytest.approx(1.4)
+    assert empty.graph.objects[0].depth_source == DepthSource.PREDICTED
+    assert "sensor_depth_empty" in empty.notices

@@ -151,15 +151,18 @@ class Model:
     ) -> Result:
         """Return the depth and graph of a uint8 picture, RGB or grey.
 
-        `sensor_depth` is aligned with the picture, in metres, or in millimetres if it is uint16.
+        `sensor_depth` is aligned with the picture, in metres, or if it is uint16 in steps of
+        `sensor_depth_unit`, which are millimetres by default.
         Pictures with a `stamp_ns` are a video, and are tracked; each one without stands alone.
         """
         if self._closed:
             raise ModelError("This model has been closed. Load another.")
-        frame = checked_frame(int(stamp_ns or 0), frame_id, rgb, camera, sensor_depth)
-        notices: dict[str, str] = {}
+        settings = self._pipeline.settings
+        frame, notices = checked_frame(
+            int(stamp_ns or 0), frame_id, rgb, camera, sensor_depth, settings.sensor_depth_unit
+        )
         named = [self._named(detection, notices) for detection in detections]
-        encoded, settings = self._pipeline.encode(frame), self._pipeline.settings
+        encoded = self._pipeline.encode(frame)
         observation = self._pipeline.observe(encoded, named)
         graph = observation.graph
         if stamp_ns is not None:

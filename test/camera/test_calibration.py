@@ -1,8 +1,11 @@
 from dataclasses import replace
 
+import cv2
+import numpy as np
 import pytest
 
-from vrd_depth_ros.camera.calibration import Calibration, read_camera
+from vrd_depth_ros.camera.calibration import Calibration
+from vrd_depth_ros.camera.calibration_files import read_camera
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.core.errors import InputError
 
@@ -35,6 +38,34 @@ binning_x: 0
 roi: {x_offset: 0, y_offset: 0, height: 0, width: 0, do_rectify: false}
 ---
 """
+KALIBR = """cam0:
+  camera_model: pinhole
+  intrinsics: [1000, 1010, 640, 480]
+  distortion_model: radtan
+  distortion_coeffs: [-0.2, 0.05, 1.0e-05, 0.0]
+  resolution: [1280, 960]
+  rostopic: /cam0/image_raw
+"""
+OPENCV_4 = """%YAML:1.0
+---
+image_width: 1280
+image_height: 960
+fisheye_model: 1
+camera_matrix: !!opencv-matrix
+   rows: 3
+   cols: 3
+   dt: d
+   data: [ 1000., 0., 640., 0., 1010., 480., 0., 0., 1. ]
+distortion_coefficients: !!opencv-matrix
+   rows: 4
+   cols: 1
+   dt: d
+   data: [ -0.2, 0.05, 1.0e-05, 0. ]
+"""
+
+
+def vga(fx, cx, cy, **fields):
+    return Calibration(640, 480, (fx, 0, cx, 0, fx, cy, 0, 0, 1), **fields)
 
 
 def intrinsics(calibration, width, height, rectified=False):
@@ -90,6 +121,10 @@ def test_calibration_files_as_people_save_them(tmp_path, text):
     ("text", "cause"),
     [
         ("", "name: value"),
+        (KALIBR + KALIBR.replace("cam0", "cam1"), "holds cam0, cam1; keep only"),
+        (KALIBR.replace("pinhole", "omni"), "camera_model is omni"),
+        (OPENCV_4.replace("fisheye_model: 1\n", ""), "four coefficients fit two"),
+        (OPENCV_4.replace("1. ]", "1."), "OpenCV cannot read it"),
         ("image_width: 640", "no camera_matrix"),
         (SAVED.replace("1010, ", ""), "8 numbers, not 9"),
         (SAVED.replace("1010", "wide"), "wide"),
@@ -100,3 +135,90 @@ def test_a_bad_calibration_file_is_named_with_the_cause(tmp_path, text, cause):
     (tmp_path / "left.yaml").write_text(text)
     with pytest.raises(InputError, match=f"left.yaml.*{cause}"):
         read_camera(tmp_path / "left.yaml", 1280, 960)
+
+
+@pytest.mark.parametrize("suffix", [".yml", ".xml", ".json"])
+def test_what_opencv_writes_is_read(tmp_path, suffix):
+    path = tmp_path / f"left{suffix}"
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
+    storage.write("image_width", 1280)
+    storage.write("image_height", 960)
+    storage.write("cameraMatrix", FULL.camera().matrix)
+    storage.write("distCoeffs", np.array([D]))
+    storage.write("extrinsics", np.random.default_rng(0).normal(size=(500, 6)))
+    storage.release()
+    assert read_camera(path, 640, 480) == FULL.camera().resized(640, 480)
+
+
+@pytest.mark.parametrize(
+    ("text", "model"),
+    [
+        (KALIBR, "plumb_bob"),
+        (KALIBR.replace("radtan", "equidistant"), "equidistant"),
+        (OPENCV_4, "equidistant"),
+        ("\ufeff" + OPENCV_4.replace("l: 1", "l: 0").replace("\n", "\r\n"), "plumb_bob"),
+    ],
+)
+def test_four_coefficients_keep_their_model(tmp_path, text, model):
+    (tmp_path / "left.yaml").write_bytes(text.encode())
+    wanted = Camera(1280, 960, 1000, 1010, 640, 480, D[:4], model)
+    assert read_camera(tmp_path / "left.yaml", 1280, 960) == wanted
+
+
+@pytest.mark.parametrize(
+    ("calibration", "cause"),
+    [
+        (vga(277, 160, 120), "about 320x240"),
+        (replace(vga(615, 322, 238), width=1280, height=720), "about 644x476"),
+        (vga(1, 0, 0), "No camera has fx=1"),
+        (vga(0.8, 0.5, 0.5), "No camera has"),
+        (vga(3.6, 320, 240), "No camera has"),
+        (vga(500, 0, 0), "No camera has"),
+        (vga(500, 32000, 240), "No camera has"),
+        (Calibration(640, 480, (500, 0, 0, 0, 500, 0, 320, 240, 1)), "transposed"),
+    ],
+)
+def test_what_no_camera_could_have_is_refused(calibration, cause):
+    with pytest.raises(InputError, match=cause):
+        calibration.fitted(calibration.width, calibration.height)
+
+
+@pytest.mark.parametrize(
+    ("calibration", "doubted"),
+    [
+        (vga(90, 320, 240), False),
+        (vga(40_000, 300, 260), False),
+        (vga(140, 330, 236, distortion_model="equidistant"), False),
+        (vga(525, 100, 240), False),
+        (vga(1000, -150, 700), False),
+        (vga(1000, 160, 120), True),
+        (vga(1050, 640, 480), True),
+        (vga(500, 240, 320), True),
+        (replace(vga(277, 640, 480, roi=(480, 360, 640, 480)), width=1280, height=960), False),
+    ],
+)
+def test_real_lenses_and_crops_are_used(calibration, doubted):
+    camera = calibration.fitted(640, 480).camera().resized(320, 240)
+    assert (camera.fx, bool(camera.doubt)) == (calibration.k[0] / 2, doubted)
+
+
+@pytest.mark.parametrize("p", [(0,) * 12, (np.nan,) * 12, tuple(np.eye(3, 4).ravel())])
+def test_a_fitted_calibration_is_complete(p):
+    sloppy = Calibration(1280, 960, (*FULL.k[:8], 0), r=(0,) * 9, p=p, roi=(100, 60, 400, 600))
+    fitted = sloppy.fitted(400, 600)
+    assert fitted.p == (1000, 0, 540, 0, 0, 1010, 420, 0, 0, 0, 1, 0)
+    assert fitted.k == (1000, 0, 540, 0, 1010, 420, 0, 0, 1)
+    assert (fitted.r, fitted.d) == (FULL.r, (0,) * 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("Brown Conrady", "plumb_bob"),
+        ("Inverse Brown Conrady", "plumb_bob"),
+        ("Kannala Brandt4", "equidistant"),
+    ],
+)
+def test_librealsenses_models_take_their_ros_names(name, model):
+    fitted = replace(FULL, distortion_model=name).fitted(1280, 960)
+    assert (fitted.distortion_model, fitted.camera().distortion[:4]) == (model, D[:4])

@@ -45,3 +45,25 @@ def test_resizing_keeps_the_lens_and_the_rays_of_the_edges():
 def test_an_unusable_camera_is_refused(fields, cause):
     with pytest.raises(InputError, match=cause):
         Camera(640, 480, *fields)
+
+
+@pytest.mark.parametrize(
+    ("camera", "whole"),
+    [
+        (Camera(1536, 864, 683, 683, 765, 408, (0.135, -0.097, -0.006, -0.0045, 0)), False),
+        (Camera(640, 480, 300, 300, 320, 240, (-0.4, 0.06, 0, 0, 0)), False),
+        (Camera(752, 480, 414.5, 414.3, 348.8, 240.1, (-0.283, 0.0667, 9e-4, 8e-4, 0)), True),
+    ],
+)
+def test_a_pixel_has_its_own_ray_or_none(camera, whole):
+    pixels = np.mgrid[: camera.width : 8, : camera.height : 8].reshape(2, -1).T
+    rays = camera.rays(pixels).astype(float)
+    known = np.isfinite(rays).all(axis=1)
+    still = np.zeros(3)
+    seen, _ = cv2.projectPoints(
+        rays[known], still, still, camera.matrix, np.array(camera.distortion)
+    )
+    assert np.abs(seen[:, 0] - pixels[known]).max() < 0.11
+    assert np.abs(rays[known]).max() < 1.7
+    assert known[np.hypot(*(pixels - (camera.cx, camera.cy)).T) < 0.6 * camera.fx].all()
+    assert known.all() == whole

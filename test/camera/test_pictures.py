@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -40,3 +41,27 @@ def test_millimetres_never_wrap_around():
     stored = to_millimetres(np.float32([[1.2344, 70, np.nan, np.inf, -1]]))
     assert stored.tolist() == [[1234, 0, 0, 0, 0]]
     np.testing.assert_allclose(to_metres(np.uint16([[1234, 0, 65535]])), [[1.234, np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize(
+    ("name", "dtype", "gain"),
+    [
+        *((name, np.uint16, gain) for name in ("a.png", "a.tif") for gain in (4, 16, 257)),
+        *(("a.tiff", np.float32, gain) for gain in (1 / 255, 1, 16)),
+    ],
+)
+def test_deep_pictures_are_as_bright_as_the_original(tmp_path, name, dtype, gain, colour):
+    wanted = RGB if colour else RGB[..., [0, 0, 0]]
+    stored = (wanted[..., ::-1] if colour else wanted[..., 0]).astype(dtype) * dtype(gain)
+    lossless = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if "tif" in name else []
+    cv2.imwrite(str(tmp_path / name), stored, lossless)
+    np.testing.assert_array_equal(read_picture(tmp_path / name), wanted)
+
+
+@pytest.mark.parametrize("content", [b"", b"text", b"II*\0", b"II*\0\x08\0\0\0\0\0"])
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+def test_a_damaged_tiff_is_refused(tmp_path, content):
+    (tmp_path / "bad.tif").write_bytes(content)
+    with pytest.raises(InputError, match=r"Cannot read the picture .*bad\.tif"):
+        read_picture(tmp_path / "bad.tif")

@@ -159,3 +159,12 @@ def test_25vrd_trains_on_validation_and_drops_unsure_pairs(tmp_path):
     assert scene.boxes[0].tolist() == [256, 384, 512, 768]
     assert scene.order.tolist() == [[0, 1, 2], [0, 2, 1], [1, 0, 0], [2, 0, 1]]
     assert scene.flags == (("occluded",), (), ())
+
+
+def test_a_transposed_matrix_is_refused_and_another_unit_is_named(tmp_path):
+    write_pair(tmp_path, depth=np.full((24, 32), 14000, np.uint16))
+    with pytest.warns(UserWarning, match="suggest another unit"):
+        read_dataset(tmp_path).scenes[0].depth()
+    (tmp_path / "camera-intrinsics.txt").write_text("50 0 0\n0 50 0\n32 24 1\n")
+    with pytest.raises(DatasetError, match=r"camera-intrinsics\.txt.*transposed"):
+        read_dataset(tmp_path)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from vrd_depth_ros.datasets import read_dataset
@@ -36,3 +37,13 @@ def test_in_front_means_nearer_the_camera_in_each_robot_group(data_dir, group):
         if predicate == "in the front of"
     ]
     assert sum(lower) > 0.8 * len(lower) > 100
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_real_camera_or_depth_map_is_doubted(data_dir):
+    listed = sorted(data_dir.rglob("camera-intrinsics.txt"))
+    assert listed
+    for path in listed:
+        scene = read_dataset(path.parent).scenes[0]
+        assert scene.camera.fx == float(path.read_text().split()[0])
+        assert np.nanmin(scene.depth()) > 0

@@ -47,7 +47,7 @@ def test_vrd_is_scored_on_check_where_it_has_one(tmp_path):
     ("change", "message"),
     [
         ({"predicate": -1}, "image t, relation 0: there is no predicate with the id -1"),
-        ({"subject": {"category": 0}}, "image t, relation 0: the field 'bbox' is missing"),
+        ({"subject": {"category": 0}}, "image t, relation 0: .* missing required field `bbox`"),
         ({"subject": {"category": 0, "bbox": [9, 1, 1, 9]}}, "image t: object 0's box"),
     ],
 )

@@ -1,17 +1,23 @@
-"""What CameraInfo or a calibration file says, fitted to the image at hand (REP 104)."""
+"""What CameraInfo says, fitted to the image at hand (REP 104)."""
 
 import math
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import yaml
 
 from vrd_depth_ros.camera.intrinsics import FISHEYE_MODELS, Camera
 from vrd_depth_ros.core.errors import InputError
 
 IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+# ROS's names for the models of librealsense and Kalibr. librealsense projects with each of its
+# Brown-Conrady models as plumb_bob does, but for the order of the radial and tangential steps.
+_MODELS = {
+    **dict.fromkeys(("", "none", "radtan", "radial_tangential", "brown_conrady"), "plumb_bob"),
+    **dict.fromkeys(("inverse_brown_conrady", "modified_brown_conrady"), "plumb_bob"),
+    **dict.fromkeys((*FISHEYE_MODELS, "kannala_brandt4", "equi"), "equidistant"),
+}
 
 
 def same_shape(size: tuple[float, float], other: tuple[float, float]) -> bool:
@@ -34,25 +40,41 @@ class Calibration:
     roi: tuple[int, int, int, int] = (0, 0, 0, 0)
     """Left, top, width and height in unbinned pixels; all zero for the whole sensor."""
     rectify_roi: bool = False
+    cropped: bool = False
+    """A region of interest has been folded into K and P."""
 
     def camera(self, rectified: bool = False) -> Camera:
         """Return K with D for a raw image, or P for a rectified one; a lone one serves both."""
-        k, p = self.k, self.p
-        if p[0] > 0 and (rectified or not k[0] > 0):
-            return Camera(self.width, self.height, p[0], p[5], p[2], p[6])
-        model = self.distortion_model.strip().lower() or "plumb_bob"
-        distortion = self.d if any(self.d) else ()
+        projected = self.p[0] > 0 and (rectified or not self.k[0] > 0)
+        matrix = np.reshape(self.p if projected else self.k, (3, -1))
+        (fx, _, cx), (_, fy, cy), last = matrix[:, :3].tolist()
+        if last not in ([0, 0, 1], [0, 0, 0]):
+            raise InputError(
+                f"The last row of {'P' if projected else 'K'} starts {last}, not [0, 0, 1], as if "
+                "it were transposed. Write it row by row: fx, 0, cx, then 0, fy, cy."
+            )
+        model, distortion = self._model, self.d if any(self.d) else ()
         if model in FISHEYE_MODELS and not any(self.d[4:]):
             # Even with no coefficients, a fisheye lens is no pinhole.
             distortion = (*self.d, 0.0, 0.0, 0.0, 0.0)[:4]
-        distortion = () if rectified else distortion
+        distortion = () if rectified or projected else distortion
         model = model if distortion else "plumb_bob"
-        return Camera(self.width, self.height, k[0], k[4], k[2], k[5], distortion, model)
+        size = self.width, self.height
+        cropped = self.cropped or (all(self.roi[2:]) and self.roi != (0, 0, *size))
+        return Camera(*size, fx, fy, cx, cy, distortion, model, cropped)
+
+    @property
+    def _model(self) -> str:
+        name = re.sub(r"[\s-]+", "_", self.distortion_model.strip().lower())
+        return _MODELS.get(name, name)
 
     def fitted(self, width: int, height: int, rectified: bool = False) -> "Calibration":
-        """Return the calibration of an image of this size, with ROI, binning and scale applied."""
+        """Return the calibration of an image of this size, with ROI, binning and scale applied.
+
+        It is fit to publish: K, P, R and the model's name are complete, and as ROS spells them.
+        """
         whole = self if self.width and self.height else replace(self, width=width, height=height)
-        whole.camera(rectified)
+        camera = whole.camera(rectified)
         left, top, columns, rows = whole._window(rectified)
         binned = (columns // max(self.binning[0], 1), rows // max(self.binning[1], 1))
         if binned == (width, height):
@@ -74,11 +96,23 @@ class Calibration:
                 [0.0, 0.0, 1.0],
             ]
         )
-        k, p = (
-            tuple((move @ np.reshape(matrix, (3, -1))).ravel().tolist())
-            for matrix in (self.k, self.p)
+        # The matrix that this image does not use may be unset or unsound. The other stands in.
+        k, p = camera.matrix, camera.matrix @ np.eye(3, 4)
+        with suppress(InputError):
+            k = replace(whole, d=()).camera().matrix
+        with suppress(InputError):
+            p[:, :3] = whole.camera(rectified=True).matrix
+            p[:2, 3] = np.nan_to_num((self.p[3], self.p[7]))
+        return Calibration(
+            width,
+            height,
+            k=tuple((move @ k).ravel().tolist()),
+            d=(self.d or (0.0,) * 5)[: 4 if self._model in FISHEYE_MODELS else None],
+            distortion_model=self._model,
+            r=self.r if any(self.r) else IDENTITY,
+            p=tuple((move @ p).ravel().tolist()),
+            cropped=camera.cropped,
         )
-        return Calibration(width, height, k, self.d, self.distortion_model, self.r, p)
 
     def _window(self, rectified: bool) -> tuple[int, int, int, int]:
         left, top, columns, rows = self.roi
@@ -92,66 +126,3 @@ class Calibration:
         pixels = np.nan_to_num(seen[:, :2] / seen[:, 2:]).round(2)
         low, high = np.ceil(pixels.min(axis=0)), np.floor(pixels.max(axis=0))
         return int(low[0]), int(low[1]), int(high[0] - low[0]), int(high[1] - low[1])
-
-
-def read_calibration(path: str | Path) -> Calibration:
-    """Read a file of camera_calibration, or the output of `ros2 topic echo` for a CameraInfo."""
-    try:
-        # Every scalar stays text, because YAML 1.1 does not take 1e-05 for a number.
-        document = next(yaml.load_all(Path(path).read_bytes(), yaml.BaseLoader), None)
-        fields = _lower_keys(document)
-        roi = _lower_keys(fields.get("roi", {}))
-        left, top, columns, rows = (
-            int(roi.get(name, 0)) for name in ("x_offset", "y_offset", "width", "height")
-        )
-        return Calibration(
-            width=int(float(fields.get("image_width", fields.get("width", 0)))),
-            height=int(float(fields.get("image_height", fields.get("height", 0)))),
-            k=_matrix(fields, "camera_matrix", "k", None, 9),
-            d=_matrix(fields, "distortion_coefficients", "d", (), None),
-            distortion_model=str(fields.get("distortion_model", "plumb_bob")),
-            r=_matrix(fields, "rectification_matrix", "r", IDENTITY, 9),
-            p=_matrix(fields, "projection_matrix", "p", (0.0,) * 12, 12),
-            binning=(int(fields.get("binning_x", 1)), int(fields.get("binning_y", 1))),
-            roi=(left, top, columns, rows),
-            rectify_roi=str(roi.get("do_rectify")).lower() == "true",
-        )
-    except (OSError, yaml.YAMLError, ValueError, TypeError, OverflowError) as error:
-        raise InputError(
-            f"Cannot read the calibration {path}: {error}. Give the YAML file that "
-            "camera_calibration writes, or the output of `ros2 topic echo --once` for camera_info."
-        ) from error
-
-
-def read_camera(path: str | Path, width: int, height: int, rectified: bool = False) -> Camera:
-    """Return the camera that a calibration file gives for an image of this size."""
-    calibration = read_calibration(path)
-    try:
-        return calibration.fitted(width, height, rectified).camera(rectified)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def _lower_keys(node: object) -> dict[str, Any]:
-    if not isinstance(node, dict):
-        raise ValueError("it does not hold `name: value` lines")
-    return {str(key).lower(): value for key, value in node.items()}
-
-
-def _matrix(
-    fields: dict[str, Any],
-    name: str,
-    letter: str,
-    default: tuple[float, ...] | None,
-    count: int | None,
-) -> tuple[float, ...]:
-    node = fields.get(name, fields.get(letter))
-    if node is None:
-        if default is None:
-            raise ValueError(f"it has no {name}")
-        return default
-    data = _lower_keys(node).get("data", ()) if isinstance(node, dict) else node
-    values = tuple(float(value) for value in np.ravel(data))
-    if count is not None and len(values) != count:
-        raise ValueError(f"{name} has {len(values)} numbers, not {count}")
-    return values

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from vrd_depth_ros.camera.calibration import same_shape
 from vrd_depth_ros.camera.intrinsics import Camera
-from vrd_depth_ros.camera.sensor_depth import to_metres
+from vrd_depth_ros.camera.sensor_depth import MILLIMETRE, vetted_depth
 from vrd_depth_ros.camera.transforms import Pose
 from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.core.errors import InputError
@@ -53,8 +53,9 @@ def checked_frame(
     rgb: ArrayLike,
     camera: Camera | None = None,
     sensor_depth: ArrayLike | None = None,
-) -> Frame:
-    """Return a frame with its own copies of a caller's arrays, which must fit together."""
+    depth_unit: float = MILLIMETRE,
+) -> tuple[Frame, dict[str, str]]:
+    """Return a frame with its own copies of a caller's arrays, and what is doubtful in them."""
     pixels = np.atleast_3d(rgb)
     if pixels.dtype != np.uint8 or np.ndim(rgb) not in (2, 3) or pixels.shape[2] not in (1, 3, 4):
         raise InputError(
@@ -64,13 +65,16 @@ def checked_frame(
     height, width, channels = pixels.shape
     check_size(width, height)
     pixels = pixels.repeat(3, axis=2) if channels == 1 else pixels[..., :3].copy()
+    metres, notices = None, dict[str, str]()
+    if sensor_depth is not None:
+        stored = np.asarray(sensor_depth)
+        metres, notices = vetted_depth(stored, depth_unit)
+        _check_shape("sensor depth", (stored.shape[1], stored.shape[0]), (width, height))
     if camera is not None:
         _check_shape("camera", camera.size, (width, height))
+        notices |= {"doubtful_camera_info": camera.doubt} if camera.doubt else {}
         camera = camera.resized(width, height)
-    metres = None if sensor_depth is None else to_metres(np.asarray(sensor_depth))
-    if metres is not None:
-        _check_shape("sensor depth", (metres.shape[1], metres.shape[0]), (width, height))
-    return Frame(stamp_ns, frame_id, pixels, camera, metres)
+    return Frame(stamp_ns, frame_id, pixels, camera, metres), notices
 
 
 def _check_shape(name: str, size: tuple[int, int], picture: tuple[int, int]) -> None:

@@ -1,23 +1,11 @@
 """How a bad dataset file is reported."""
 
-import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from vrd_depth_ros.core.documents import FAULTS
 from vrd_depth_ros.core.errors import VrdDepthError
-
-_BAD_CONTENT = (
-    ValueError,
-    TypeError,
-    IndexError,
-    AttributeError,
-    SyntaxError,
-    EOFError,
-    OverflowError,
-    csv.Error,
-    VrdDepthError,
-)
 
 
 class DatasetError(VrdDepthError):
@@ -38,5 +26,5 @@ def reading(path: Path, record: str = "") -> Iterator[None]:
         ) from error
     except KeyError as error:
         raise DatasetError(f"{place}: the field {error} is missing. Add it.") from error
-    except _BAD_CONTENT as error:
+    except (*FAULTS, IndexError, AttributeError) as error:
         raise DatasetError(f"{place}: {str(error).rstrip('.')}. Correct or remove it.") from error

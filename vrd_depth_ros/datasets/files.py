@@ -2,36 +2,39 @@
 
 import csv
 import hashlib
-import json
+import io
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from PIL import Image
-
+from vrd_depth_ros.camera.pictures import read_header
+from vrd_depth_ros.core.documents import MEGABYTE, parse_json, read_bytes, read_text, typed
 from vrd_depth_ros.datasets.errors import reading
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".gif")
-EXIF_ORIENTATION = 0x0112
+MAX_BYTES = 64 * MEGABYTE
+"""The limit for tables, and for Visual Genome's lists of images."""
+_MAX_JSON = 16 * MEGABYTE
 FINGERPRINT_BYTES = 1 << 16
 
+T = TypeVar("T")
 
-def read_json(path: Path, kind: type = object) -> Any:
-    """Read a JSON file whose top level is of the given type."""
+
+def read_json(path: Path, kind: type[T]) -> T:
+    """Read a JSON file as a type."""
     with reading(path):
-        value = json.loads(path.read_bytes())
-        if not isinstance(value, kind):
-            raise ValueError(f"expected a JSON {kind.__name__}, found {type(value).__name__}")
-        return value
+        return typed(parse_json(read_bytes(path, _MAX_JSON), _MAX_JSON), kind)
 
 
 def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield ("line N", cells by lower-case heading) for the rows under the given headings."""
     with reading(path):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = io.StringIO(read_text(path, MAX_BYTES), newline="")
         for delimiter in ",;\t":
+            lines.seek(0)
             rows = enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1)
-            for _, row in rows:
+            for _, row in islice(rows, 100):
                 headings = [cell.strip().lower() for cell in row]
                 if set(columns) <= set(headings):
                     yield from _records(rows, headings)
@@ -62,12 +65,11 @@ def pictures_in(*folders: Path) -> dict[str, Path]:
     return {path.stem: path for folder in folders for path in files_in(folder, *PICTURE_SUFFIXES)}
 
 
-def picture_size(path: Path) -> tuple[int, int]:
-    """Return a picture's width and height as a viewer shows it, from its header alone."""
-    with reading(path), Image.open(path) as picture:
-        # PNG's own getexif would decode every pixel.
-        turned = Image.Image.getexif(picture).get(EXIF_ORIENTATION, 1) > 4
-        return (picture.height, picture.width) if turned else picture.size
+def picture_size(path: Path, follow_exif: bool = True) -> tuple[int, int]:
+    """Return a picture's width and height, by default as a viewer shows it, from its header."""
+    with reading(path):
+        (width, height), turned, _ = read_header(path)
+    return (height, width) if turned and follow_exif else (width, height)
 
 
 def fingerprint(path: Path) -> str:
@@ -79,9 +81,9 @@ def fingerprint(path: Path) -> str:
     return f"file/{digest.hexdigest()[:16]}"
 
 
-def numbered(names: Sequence[str]) -> dict[int, str]:
-    """Number a vocabulary from zero."""
-    return dict(enumerate(names))
+def read_names(path: Path) -> dict[int, str]:
+    """Read a JSON list of names, numbered from zero."""
+    return dict(enumerate(read_json(path, list[str])))
 
 
 def look_up(names: Mapping[Any, Any], number: object, what: str) -> Any:

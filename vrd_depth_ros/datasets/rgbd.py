@@ -1,14 +1,17 @@
 """Folders of pictures with depth maps, such as NYU Depth v2 and 7-Scenes."""
 
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
-from vrd_depth_ros.camera.calibration import read_camera
+from vrd_depth_ros.camera.calibration import Calibration
+from vrd_depth_ros.camera.calibration_files import read_camera
 from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.core.documents import read_text, typed
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 from vrd_depth_ros.datasets.files import (
     files_in,
@@ -23,6 +26,12 @@ from vrd_depth_ros.detections.labels import normalise_label
 DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
 NYU_CAMERA = Camera(width=640, height=480, fx=518.858, fy=519.470, cx=325.582, cy=253.736)
 NYU_SCORED_REGION = (41, 45, 601, 471)
+
+
+class _Object(Struct):
+    label: str
+    box: list[float]
+    depth: float | None = None
 
 
 def splits(folder: Path) -> list[str]:
@@ -54,7 +63,7 @@ def read(folder: Path, split: str) -> Dataset:
             depth_file=depths[name],
         )
         with reading(listing, f"frame {name}"):
-            scenes.append(_with_objects(scene, objects.get(name, [])))
+            scenes.append(_with_objects(scene, typed(objects.get(name, []), list[_Object])))
     if scenes and _is_nyu(scenes[0]):
         scenes = [
             replace(
@@ -64,6 +73,9 @@ def read(folder: Path, split: str) -> Dataset:
         ]
         return Dataset("nyu", split, tuple(scenes))
     cameras = {size: _camera([part, folder], size) for size in {scene.size for scene in scenes}}
+    for camera in cameras.values():
+        if camera and camera.doubt:
+            warnings.warn(f"{part}: {camera.doubt}", stacklevel=1)
     return Dataset("rgbd", split, tuple(replace(s, camera=cameras[s.size]) for s in scenes))
 
 
@@ -89,13 +101,13 @@ def _natural(name: str) -> str:
     return re.sub(r"(?<![\d.])\d+", lambda digits: digits[0].zfill(20), name)
 
 
-def _with_objects(scene: Scene, objects: list[dict[str, Any]]) -> Scene:
-    depths = np.array([item.get("depth") for item in objects], np.float32)
+def _with_objects(scene: Scene, objects: list[_Object]) -> Scene:
+    depths = np.array([item.depth for item in objects], np.float32)
     depths[depths <= 0] = np.nan
     return replace(
         scene,
-        labels=tuple(normalise_label(item["label"]) for item in objects),
-        boxes=as_boxes([item["box"] for item in objects]),
+        labels=tuple(normalise_label(item.label) for item in objects),
+        boxes=as_boxes([item.box for item in objects]),
         object_depths=depths,
         order=order_from_depths(depths),
     )
@@ -115,6 +127,6 @@ def _camera(folders: list[Path], size: tuple[int, int]) -> Camera | None:
             return read_camera(path, *size)
         if (path := folder / "camera-intrinsics.txt").is_file():
             with reading(path):
-                (fx, _, cx), (_, fy, cy), _ = np.loadtxt(path, encoding="utf-8-sig").tolist()
-                return Camera(width=size[0], height=size[1], fx=fx, fy=fy, cx=cx, cy=cy)
+                k = np.loadtxt(read_text(path).splitlines()).reshape(9)
+                return Calibration(*size, tuple(k.tolist())).camera()
     return None

@@ -1,17 +1,18 @@
 """One labelled picture, whichever format it came from."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vrd_depth_ros.camera.calibration import same_shape
+from vrd_depth_ros.camera.frame import check_size
 from vrd_depth_ros.camera.intrinsics import Camera
-from vrd_depth_ros.camera.pictures import read_picture
-from vrd_depth_ros.camera.sensor_depth import to_metres
+from vrd_depth_ros.camera.pictures import read_picture, read_samples
+from vrd_depth_ros.camera.sensor_depth import MILLIMETRE, to_metres, vetted_depth
 from vrd_depth_ros.core.arrays import Floats, Indices, Pixels
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 
@@ -87,10 +88,7 @@ class Scene:
         """Read the picture, at the file's own size."""
         if self.picture is None:
             raise DatasetError(f"Scene {self.name} has no picture. Use a split with pictures.")
-        if self.follow_exif:
-            return read_picture(self.picture)
-        stored = _decode(self.picture, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-        return np.asarray(cv2.cvtColor(stored, cv2.COLOR_BGR2RGB))
+        return read_picture(self.picture, self.follow_exif)
 
     def depth(self) -> Floats:
         """Read the depth map as metres with NaN holes, at the file's own size."""
@@ -98,17 +96,24 @@ class Scene:
             raise DatasetError(f"Scene {self.name} has no depth map. Use an RGB-D dataset.")
         with reading(self.depth_file):
             if self.depth_file.suffix.lower() == ".npy":
-                stored = np.load(self.depth_file, allow_pickle=False)
+                stored = np.asarray(np.load(self.depth_file, mmap_mode="r", allow_pickle=False))
+                check_size(stored.size, 1)
             else:
-                stored = _decode(self.depth_file, cv2.IMREAD_UNCHANGED)
-            metres = to_metres(stored)
-            height, width = metres.shape
+                stored = read_samples(self.depth_file)
+            metres, problems = vetted_depth(stored, MILLIMETRE)
+            height, width = stored.shape
             if not same_shape((width, height), self.size):
                 raise ValueError(
                     f"it has {width}x{height} pixels, so it is not aligned with its picture of "
                     f"{self.size[0]}x{self.size[1]}"
                 )
-        return metres
+        if "sensor_depth_implausible" in problems:
+            warnings.warn(
+                f"The distances in {self.depth_file.parent} suggest another unit. Depth maps must "
+                "hold 16-bit millimetres or floating-point metres.",
+                stacklevel=1,
+            )
+        return to_metres(stored) if metres is None else metres
 
 
 @dataclass(frozen=True)
@@ -163,12 +168,3 @@ def compare_depths(
     else:
         closer, farther = first * neutral < second, second * neutral < first
     return np.select([closer, farther], [IN_FRONT, BEHIND], NEUTRAL).astype(np.intp)
-
-
-def _decode(path: Path, mode: int) -> Pixels:
-    with reading(path):
-        content = np.fromfile(path, np.uint8)
-        pixels = cv2.imdecode(content, mode) if content.size else None
-        if pixels is None:
-            raise ValueError("it is damaged, or not a picture")
-    return np.asarray(pixels)

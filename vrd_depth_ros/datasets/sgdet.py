@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec import Struct, field
+
 from vrd_depth_ros.datasets import spelling
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 from vrd_depth_ros.datasets.files import (
@@ -18,6 +20,14 @@ from vrd_depth_ros.detections.labels import normalise_label
 VOCABULARIES = ("labels.json", "relationships.json", "attributes.json")
 ROBOT_CLASSES = {"book", "bottle", "box", "cube", "human", "remote"}
 ROBOT_GROUPS = {"train": (0, 1, 2, 4, 8), "test": (5, 6)}
+
+
+class _Record(Struct):
+    labels: list[int]
+    boxes_1024: list[list[float]]
+    relationships: list[tuple[int, int]]
+    predicates: list[int]
+    opened: str = field(default="", name="image-name")
 
 
 def splits(folder: Path) -> list[str]:
@@ -67,8 +77,8 @@ def _is_robot_dataset(group: Path) -> bool:
 
 def _names(path: Path) -> dict[int, str]:
     with reading(path):
-        numbers = read_json(path, dict)
-        names = {int(number): name.strip() for name, number in numbers.items()}
+        numbers = read_json(path, dict[str, int])
+        names = {number: name.strip() for name, number in numbers.items()}
         if len(names) < len(numbers):
             raise ValueError("two names have the same id")
         return names
@@ -77,13 +87,13 @@ def _names(path: Path) -> dict[int, str]:
 def _scene(
     path: Path, pictures: dict[str, Path], classes: dict[int, str], predicates: dict[int, str]
 ) -> Scene:
-    record = read_json(path, dict)
+    record = read_json(path, _Record)
     with reading(path):
-        picture = pictures.get(path.stem) or Path(record["image-name"])
+        picture = pictures.get(path.stem) or Path(record.opened)
         if not picture.is_file():
             raise DatasetError(f"{path}: its picture is missing. Put {path.stem}.jpg beside it.")
         size = picture_size(picture)
-        pairs, numbers = record["relationships"], record["predicates"]
+        pairs, numbers = record.relationships, record.predicates
         if len(pairs) != len(numbers):
             raise ValueError(f"there are {len(numbers)} predicates for {len(pairs)} relationships")
         return Scene(
@@ -91,8 +101,8 @@ def _scene(
             key=fingerprint(picture),
             group=path.parent.name,
             size=size,
-            labels=tuple(look_up(classes, number, "label") for number in record["labels"]),
-            boxes=corners(record["boxes_1024"]) * (max(size) / 1024),
+            labels=tuple(look_up(classes, number, "label") for number in record.labels),
+            boxes=corners(record.boxes_1024) * (max(size) / 1024),
             relations=tuple(
                 (subject, look_up(predicates, number, "predicate"), target)
                 for (subject, target), number in zip(pairs, numbers, strict=True)

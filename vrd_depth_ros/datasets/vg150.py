@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
+from vrd_depth_ros.core.documents import read_large_json
 from vrd_depth_ros.datasets.errors import DatasetError, reading
-from vrd_depth_ros.datasets.files import look_up, pictures_in, read_json
+from vrd_depth_ros.datasets.files import MAX_BYTES, look_up, pictures_in, read_json
 from vrd_depth_ros.datasets.scene import Dataset, Scene, corners
 
 CORRUPT_IMAGES = (1592, 1722, 4616, 4617)
@@ -15,6 +17,17 @@ VALIDATION_IMAGES = 5000
 """By convention, the first training images that have a relation; a tenth of a smaller copy."""
 PER_IMAGE = ("img_to_first_box", "img_to_last_box", "img_to_first_rel", "img_to_last_rel")
 ARRAYS = (*PER_IMAGE, "split", "labels", "boxes_1024", "relationships", "predicates")
+
+
+class _Dictionary(Struct):
+    idx_to_label: dict[int, str]
+    idx_to_predicate: dict[int, str]
+
+
+class _Image(Struct):
+    image_id: int
+    width: int
+    height: int
 
 
 def splits(folder: Path) -> list[str]:
@@ -26,13 +39,8 @@ def read(folder: Path, split: str) -> Dataset:
     """Read the images of a split that have a relation, in VG150's own spelling."""
     path = _find(folder, "VG-SGG*.h5")
     arrays = _arrays(path)
-    dictionary_path = _find(folder, "VG-SGG-dicts*.json")
-    dictionary = read_json(dictionary_path, dict)
-    with reading(dictionary_path):
-        classes, predicates = (
-            dict(sorted((int(number), name) for number, name in dictionary[key].items()))
-            for key in ("idx_to_label", "idx_to_predicate")
-        )
+    words = read_json(_find(folder, "VG-SGG-dicts*.json"), _Dictionary)
+    classes, predicates = words.idx_to_label, dict(sorted(words.idx_to_predicate.items()))
     images = _images(folder / "image_data.json", len(arrays["split"]))
     pictures = pictures_in(folder / "VG_100K", folder / "VG_100K_2")
     wanted = arrays["split"] == (2 if split == "test" else 0)
@@ -83,15 +91,19 @@ def _arrays(path: Path) -> dict[str, Any]:
     with reading(path), h5py.File(path) as file:
         if missing := [name for name in ARRAYS if name not in file]:
             raise KeyError(missing[0])
+        if sum(file[name].size * file[name].dtype.itemsize for name in ARRAYS) > 4 * MAX_BYTES:
+            raise ValueError("its arrays are far larger than Visual Genome's")
         return {name: file[name][:] for name in ARRAYS}
 
 
 def _images(path: Path, count: int) -> list[tuple[str, tuple[int, int]]]:
-    images = []
-    for number, entry in enumerate(read_json(path, list)):
-        with reading(path, f"entry {number}"):
-            if entry["image_id"] not in CORRUPT_IMAGES:
-                images.append((str(entry["image_id"]), (entry["width"], entry["height"])))
+    with reading(path):
+        entries = read_large_json(path, list[_Image], MAX_BYTES)
+    images = [
+        (str(entry.image_id), (entry.width, entry.height))
+        for entry in entries
+        if entry.image_id not in CORRUPT_IMAGES
+    ]
     if len(images) != count:
         raise DatasetError(
             f"{path} lists {len(images)} usable images, and the HDF5 file {count}. "

@@ -6,8 +6,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from vrd_depth_ros.core.documents import read_bytes, read_text
 from vrd_depth_ros.datasets.errors import reading
 from vrd_depth_ros.datasets.files import (
+    MAX_BYTES,
     files_in,
     fingerprint,
     look_up,
@@ -39,7 +41,7 @@ def read(folder: Path, split: str) -> Dataset:
     if split != "all":
         listing = _image_sets(folder)[split]
         with reading(listing):
-            names = listing.read_text(encoding="utf-8-sig").split()
+            names = read_text(listing, MAX_BYTES).split()
             for name in names:
                 look_up(paths, name, "annotation file")
     pictures = pictures_in(folder, folder / "JPEGImages")
@@ -67,7 +69,7 @@ def _text(element: ElementTree.Element, path: str) -> str:
 
 def _scene(path: Path, picture: Path | None) -> Scene:
     with reading(path):
-        root = ElementTree.parse(path).getroot()
+        root = ElementTree.fromstring(read_bytes(path))
     labels, boxes, flags = [], [], []
     for number, item in enumerate(root.findall("object")):
         with reading(path, f"object {number}"):

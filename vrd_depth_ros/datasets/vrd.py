@@ -1,15 +1,26 @@
 """The Visual Relationship Detection dataset of Lu et al."""
 
 from pathlib import Path
-from typing import Any
 
-from PIL import Image
+from msgspec import Struct
 
+from vrd_depth_ros.core.documents import typed
 from vrd_depth_ros.datasets.errors import DatasetError, reading
-from vrd_depth_ros.datasets.files import look_up, numbered, pictures_in, read_json
+from vrd_depth_ros.datasets.files import look_up, picture_size, pictures_in, read_json, read_names
 from vrd_depth_ros.datasets.scene import Dataset, Scene, as_boxes
 
 PIXEL_SPLITS = "pixel_splits.json"
+
+
+class _Object(Struct):
+    category: int
+    bbox: tuple[float, float, float, float]
+
+
+class _Relation(Struct):
+    subject: _Object
+    predicate: int
+    object: _Object
 
 
 def splits(folder: Path) -> list[str]:
@@ -27,10 +38,10 @@ def read(folder: Path, split: str) -> Dataset:
     annotations = {Path(name).stem: rows for name, rows in read_json(path, dict).items()}
     names = list(annotations)
     if split != part:
-        with reading(folder / PIXEL_SPLITS, split):
-            names = [Path(name).stem for name in read_json(folder / PIXEL_SPLITS)[split]]
-    classes = numbered(read_json(folder / "objects.json", list))
-    predicates = numbered(read_json(folder / "predicates.json", list))
+        listed = read_json(folder / PIXEL_SPLITS, dict[str, list[str]])
+        names = [Path(name).stem for name in listed[split]]
+    classes = read_names(folder / "objects.json")
+    predicates = read_names(folder / "predicates.json")
     pictures = pictures_in(folder / f"sg_{part}_images", folder / f"sg_dataset/sg_{part}_images")
     sizes = _listed_sizes(folder / "image_sizes.json")
 
@@ -42,11 +53,12 @@ def read(folder: Path, split: str) -> Dataset:
             rows = list(look_up(annotations, name, "image"))
         for number, row in enumerate(rows):
             with reading(path, f"image {name}, relation {number}"):
+                relation = typed(row, _Relation)
                 subject, target = (
-                    objects.setdefault(_object(row[role], classes), len(objects))
-                    for role in ("subject", "object")
+                    objects.setdefault(_object(end, classes), len(objects))
+                    for end in (relation.subject, relation.object)
                 )
-                predicate = look_up(predicates, row["predicate"], "predicate")
+                predicate = look_up(predicates, relation.predicate, "predicate")
                 relations.append((subject, predicate, target))
         with reading(path, f"image {name}"):
             scenes.append(
@@ -65,15 +77,14 @@ def read(folder: Path, split: str) -> Dataset:
     return Dataset("vrd", split, tuple(scenes), tuple(predicates.values()))
 
 
-def _object(entry: dict[str, Any], classes: dict[int, str]) -> tuple[str, tuple[float, ...]]:
-    top, bottom, left, right = entry["bbox"]
-    return look_up(classes, entry["category"], "class"), (left, top, right, bottom)
+def _object(entry: _Object, classes: dict[int, str]) -> tuple[str, tuple[float, ...]]:
+    top, bottom, left, right = entry.bbox
+    return look_up(classes, entry.category, "class"), (left, top, right, bottom)
 
 
 def _listed_sizes(path: Path) -> dict[str, tuple[int, int]]:
-    listed = read_json(path, dict) if path.is_file() else {}
-    with reading(path):
-        return {Path(name).stem: (width, height) for name, (width, height) in listed.items()}
+    listed = read_json(path, dict[str, tuple[int, int]]) if path.is_file() else {}
+    return {Path(name).stem: size for name, size in listed.items()}
 
 
 def _stored_size(folder: Path, name: str, picture: Path | None) -> tuple[int, int]:
@@ -82,5 +93,4 @@ def _stored_size(folder: Path, name: str, picture: Path | None) -> tuple[int, in
             f"{folder}: the size of image {name} is unknown. Add its picture to sg_train_images/ "
             "or sg_test_images/, or its [width, height] to image_sizes.json."
         )
-    with reading(picture), Image.open(picture) as opened:
-        return opened.size
+    return picture_size(picture, follow_exif=False)

@@ -4,6 +4,7 @@ import csv
 from collections import defaultdict
 from pathlib import Path
 
+from vrd_depth_ros.core.documents import read_text
 from vrd_depth_ros.datasets.errors import reading
 from vrd_depth_ros.datasets.files import look_up, read_table
 from vrd_depth_ros.datasets.scene import (
@@ -77,7 +78,7 @@ def _parts(folder: Path) -> dict[str, str]:
 
 def _classes(path: Path) -> dict[str, str]:
     with reading(path):
-        rows = csv.reader(path.read_text(encoding="utf-8-sig").splitlines())
+        rows = csv.reader(read_text(path).splitlines())
         return {row[0]: row[1].lower() for row in rows if len(row) > 1}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vrd_depth_ros.camera.calibration import same_shape
-from vrd_depth_ros.camera.sensor_depth import to_metres
+from vrd_depth_ros.camera.sensor_depth import MILLIMETRE, to_metres
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.messages.pixels import decompress, is_compressed, payload, raw_pixels
@@ -23,14 +23,19 @@ _ALIGNED_TOPIC = (
 )
 
 
-def decode_depth(message: Any) -> Floats:
-    """Return [height, width] metres, with NaN wherever the sensor gives no distance."""
+def decode_depth(message: Any, unit: float = MILLIMETRE) -> Floats:
+    """Return [height, width] metres with NaN holes; `unit` is the metres in one 16-bit step."""
+    return to_metres(stored_depth(message), unit)
+
+
+def stored_depth(message: Any) -> NDArray[Any]:
+    """Return [height, width] as the sensor gave it: 16-bit steps, or floating-point metres."""
     if is_compressed(message):
-        return to_metres(_decompress(message))
+        return _decompress(message)
     dtype = _DTYPES.get(message.encoding.strip().lower())
     if dtype is None:
         raise InputError(f"Its encoding {message.encoding[:40]!r} is not depth. {_SUPPORTED}")
-    return to_metres(raw_pixels(message, dtype, 1)[..., 0])
+    return raw_pixels(message, dtype, 1)[..., 0]
 
 
 def require_aligned(depth_header: Any, image_header: Any) -> None:
@@ -43,7 +48,7 @@ def require_aligned(depth_header: Any, image_header: Any) -> None:
         )
 
 
-def require_same_view(depth: Floats, size: tuple[int, int]) -> None:
+def require_same_view(depth: NDArray[Any], size: tuple[int, int]) -> None:
     """Refuse depth that cannot be a scaled copy of the view of an image of this size."""
     height, width = depth.shape
     if not same_shape((width, height), size):
@@ -58,7 +63,8 @@ def _decompress(message: Any) -> NDArray[Any]:
     form, data = message.format.lower(), payload(message)
     has_header = "compresseddepth" in form
     body = data[_QUANTISATION.size :] if has_header else data
-    codes = decode_rvl(body)[..., None] if "compresseddepth rvl" in form else decompress(body)
+    is_rvl = "compresseddepth rvl" in form
+    codes = decode_rvl(body)[..., None] if is_rvl else decompress(body, form)
     inverse = form.startswith("32fc1")
     if codes.dtype != np.uint16 or codes.shape[2] != 1 or (inverse and not has_header):
         raise InputError(f"Its format {message.format[:60]!r} holds no distances. {_SUPPORTED}")

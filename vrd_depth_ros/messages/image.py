@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vrd_depth_ros.camera.bit_depth import BitDepth
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.messages.pixels import (
@@ -61,7 +62,7 @@ def check_image(message: Any) -> None:
     elif "compresseddepth" in message.format.lower():
         raise InputError("It is compressed depth. Send it to sensor_depth, and colour to image.")
     else:
-        check_compressed(payload(message))
+        check_compressed(payload(message), message.format)
 
 
 def is_view(message: Any) -> bool:
@@ -69,11 +70,14 @@ def is_view(message: Any) -> bool:
     return not is_compressed(message) and message.encoding == "rgb8"
 
 
-def decode_image(message: Any) -> Pixels:
-    """Return [height, width, 3] RGB; for rgb8 it is a view of the message, not to be written."""
+def decode_image(message: Any, bit_depth: BitDepth | None = None) -> Pixels:
+    """Return [height, width, 3] RGB; for rgb8 it is a view of the message, not to be written.
+
+    Pass the same `bit_depth` with every image of a camera, to keep 16-bit images equally bright.
+    """
     pixels, encoding = _unpack(message) if is_compressed(message) else _view(message)
     if pixels.dtype.itemsize == 2:
-        pixels = _to_eight_bits(pixels)
+        pixels = (bit_depth or BitDepth()).to_eight_bits(pixels)
     if encoding.conversion is None:
         return pixels
     # A decompressed picture is ours to overwrite, which spares a full-size buffer.
@@ -105,7 +109,7 @@ def _view(message: Any) -> tuple[NDArray[Any], Encoding]:
 def _unpack(message: Any) -> tuple[NDArray[Any], Encoding]:
     """A format such as `rgb8; jpeg compressed bgr8` gives the camera's and the stored encoding."""
     check_image(message)
-    pixels = decompress(payload(message))
+    pixels = decompress(payload(message), message.format)
     original, _, stored = message.format.lower().partition(";")
     name = _OPENCV_ORDER[pixels.shape[2]]
     if name == "mono8" and original.startswith("bayer_") and original in ENCODINGS:
@@ -113,13 +117,3 @@ def _unpack(message: Any) -> tuple[NDArray[Any], Encoding]:
     elif "compressed rgb" in stored:
         name = name.replace("bgr", "rgb")
     return pixels, ENCODINGS[name]
-
-
-def _to_eight_bits(pixels: NDArray[Any]) -> Pixels:
-    """Keep the top eight of the bits in use: sensors put 10, 12 or 14 bits in the low end."""
-    native = pixels.astype(np.uint16, copy=False)
-    used = int(native[..., :3].max()).bit_length()
-    shift = max(used + used % 2, 8) - 8
-    out = np.empty(native.shape, np.uint8)
-    np.right_shift(native, shift, out=out, casting="unsafe")
-    return out

@@ -17,6 +17,7 @@ _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _JPEG_SCAN = 0xDA
 _JPEG_END = 0xD9
 _JPEG_BETWEEN_SCANS = (0xC4, 0xCC, _JPEG_SCAN, 0xDB, 0xDD, 0xFE)
+_VIDEO = re.compile(r"[hx]\.?26[456]|hevc|avc|av1|vp[89]|theora|mpeg", re.IGNORECASE)
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 
 
@@ -57,26 +58,34 @@ def raw_pixels(message: Any, dtype: str, channels: int, planar: bool = False) ->
     return np.ndarray((rows, width, channels), kind, data, strides=(step, pixel, kind.itemsize))
 
 
-def check_compressed(data: memoryview) -> None:
+def check_compressed(data: memoryview, form: str) -> None:
     """Refuse what is no JPEG or PNG of an allowed size, from its header alone."""
     try:
         if data[:8] == _PNG_START:
             width, height = struct.unpack_from(">II", data, 16)
         elif data[:2] == _JPEG_START:
             height, width = struct.unpack_from(">HH", data, _jpeg_segment(data, _JPEG_FRAMES) + 3)
+        elif video := _VIDEO.search(form):
+            raise InputError(
+                f"It is {video[0].upper().replace('H26', 'H.26')} video (format {form[:40]!r}), "
+                "and only JPEG, PNG and raw images are supported. Use the camera's raw or JPEG "
+                "topic, or decode the video to sensor_msgs/Image first, for example with ffmpeg "
+                "or, for H.264, the node of isaac_ros_h264_decoder."
+            )
         else:
             raise InputError(
-                f"Its {len(data)} bytes are neither JPEG nor PNG, the supported formats. If they "
-                "are not corrupt, publish one of those, or raw images."
+                f"Its {len(data)} bytes (format {form[:40]!r}) are neither JPEG nor PNG, the "
+                "supported formats. If they are not corrupt, publish one of those, or convert them "
+                "to raw images with `ros2 run image_transport republish`."
             )
     except struct.error as error:
         raise _corrupt(data) from error
     check_size(width, height)
 
 
-def decompress(data: memoryview) -> NDArray[Any]:
+def decompress(data: memoryview, form: str) -> NDArray[Any]:
     """Return a JPEG or PNG as [height, width, channels] in OpenCV's order, as it is stored."""
-    check_compressed(data)
+    check_compressed(data, form)
     try:
         if data[:2] == _JPEG_START:
             _check_scans(data)

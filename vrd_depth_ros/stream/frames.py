@@ -3,12 +3,14 @@
 from functools import lru_cache
 from typing import Any
 
+from vrd_depth_ros.camera.bit_depth import BitDepth
 from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.sensor_depth import vetted_depth
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.messages.depth_image import decode_depth, require_aligned, require_same_view
+from vrd_depth_ros.messages.depth_image import require_aligned, require_same_view, stored_depth
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.image import decode_image
 from vrd_depth_ros.settings import Settings
@@ -24,6 +26,7 @@ class FrameReader:
 
     def __init__(self, health: Health) -> None:
         self._health = health
+        self._bit_depth = BitDepth()
 
     def read(
         self,
@@ -34,13 +37,15 @@ class FrameReader:
         settings: Settings,
     ) -> tuple[Frame, Calibration | None]:
         """Return the frame, and the calibration fitted to it; `depth` is a message or None."""
-        rgb = decode_image(image)
+        rgb = decode_image(image, self._bit_depth)
         size = (rgb.shape[1], rgb.shape[0])
         fitted = camera = metres = None
         if calibration:
             try:
                 fitted, camera = _fit(calibration, size, rectified)
                 self._health.resolve("bad_camera_info")
+                if camera.doubt:
+                    self._health.warn("doubtful_camera_info", camera.doubt)
             except InputError as error:
                 self._health.warn("bad_camera_info", f"The CameraInfo cannot be used. {error}")
         if depth is not None:
@@ -54,11 +59,14 @@ class FrameReader:
 
     def _sensor_depth(
         self, depth: Any, image: Any, size: tuple[int, int], settings: Settings
-    ) -> Floats:
+    ) -> Floats | None:
         if depth.header.frame_id != settings.optical_frame:
             require_aligned(depth.header, image.header)
-        metres = decode_depth(depth)
-        require_same_view(metres, size)
+        stored = stored_depth(depth)
+        require_same_view(stored, size)
+        metres, problems = vetted_depth(stored, settings.sensor_depth_unit)
+        for key, message in problems.items():
+            self._health.warn(key, message)
         return metres
 
 
