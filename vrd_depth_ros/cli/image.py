@@ -36,7 +36,7 @@ def image(
 ) -> None:
     """Write the depth, scene graph and overlay of one picture, and print its relations."""
     from vrd_depth_ros.api import Model
-    from vrd_depth_ros.camera.calibration import read_camera
+    from vrd_depth_ros.camera.calibration_files import read_camera
     from vrd_depth_ros.camera.pictures import read_picture
     from vrd_depth_ros.detections.files import read_detections
     from vrd_depth_ros.detector import open_detector

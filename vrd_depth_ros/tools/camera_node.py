@@ -8,7 +8,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import Trigger
 
-from vrd_depth_ros.camera.calibration import read_calibration
+from vrd_depth_ros.camera.calibration_files import read_calibration
 from vrd_depth_ros.messages.sensor_outputs import camera_info_message, header_message, image_message
 from vrd_depth_ros.nodes.fixed_parameter import fixed_parameter
 from vrd_depth_ros.nodes.ros_types import make_message
