@@ -5,6 +5,7 @@ from typing import Any
 from rclpy.node import Node
 from vision_msgs.msg import Detection2DArray
 
+from vrd_depth_ros.camera.bit_depth import BitDepth
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.detector import DEFAULT_DETECTOR, DEFAULT_MIN_SCORE, open_detector
 from vrd_depth_ros.messages.image import decode_image
@@ -31,6 +32,7 @@ class DetectorNode(Node):
         self._rotation = fixed_parameter(self, PARAMETERS["image_rotation"])
         self.get_logger().info(f"Loading {model}. A model from the hub is downloaded once.")
         self._detector = open_detector(model, min_score)
+        self._bit_depth = BitDepth()
         self._publisher = self.create_publisher(Detection2DArray, "detections", 10)
         # A queue of one skips the images that arrive while the model runs.
         self._images = MatchedSubscription(
@@ -42,7 +44,7 @@ class DetectorNode(Node):
         if not self._publisher.get_subscription_count():
             return
         try:
-            rgb = decode_image(message)
+            rgb = decode_image(message, self._bit_depth)
         except InputError as error:
             self.get_logger().warning(f"Dropped an image: {error}", throttle_duration_sec=5.0)
             return
