@@ -162,3 +162,10 @@ def test_points_are_coloured_thinned_and_skip_holes():
     x, y, z, _ = points[1].item()
     assert (x, y, z) == pytest.approx(((4 - 319.5) / 250, (8 - 239.5) / 250, 2))
     assert points[:1].tobytes()[12:] == bytes([30, 20, 10, 255])
+
+
+def test_a_corner_without_rays_has_depth_but_no_position():
+    camera = Camera(640, 480, 300, 300, 320, 240, (-0.4, 0.06, 0, 0, 0))
+    [corner] = objects(encode(wall(), camera=camera), (0, 0, 40, 40))
+    assert corner.depth == 4.0
+    assert np.isnan([*corner.position, *corner.size, *corner.position_stddev]).all()

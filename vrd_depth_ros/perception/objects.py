@@ -84,4 +84,5 @@ def _project(
     size[:, 2] = np.maximum(extent, _THINNEST)
     error[:, :2] = np.hypot(rays[:, 0] * stddev[:, None], _CENTRE_ERROR * size[:, :2])
     error[:, 2] = stddev
+    table[np.isnan(table).any(axis=2)] = math.nan
     return table
