@@ -222,3 +222,7 @@ def test_a_fitted_calibration_is_complete(p):
 def test_librealsenses_models_take_their_ros_names(name, model):
     fitted = replace(FULL, distortion_model=name).fitted(1280, 960)
     assert (fitted.distortion_model, fitted.camera().distortion[:4]) == (model, D[:4])
+
+
+def test_a_k_made_from_p_has_no_distortion():
+    assert replace(FULL, k=(0,) * 9).fitted(1280, 960).camera() == FULL.camera(rectified=True)

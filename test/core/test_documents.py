@@ -5,7 +5,6 @@ import struct
 import tracemalloc
 import zlib
 
-import h5py
 import numpy as np
 import pytest
 
@@ -105,7 +104,7 @@ def test_a_huge_depth_map_is_refused_from_its_header(tmp_path):
 
 
 def test_huge_hdf5_arrays_are_refused_from_their_shapes(tmp_path):
-    with h5py.File(tmp_path / "VG-SGG.h5", "w") as file:
+    with pytest.importorskip("h5py").File(tmp_path / "VG-SGG.h5", "w") as file:
         for name in ARRAYS:
             file.create_dataset(name, (10**9,), np.int32)
     assert "far larger" in refusal(read_dataset, tmp_path)

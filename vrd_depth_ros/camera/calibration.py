@@ -74,6 +74,7 @@ class Calibration:
         It is fit to publish: K, P, R and the model's name are complete, and as ROS spells them.
         """
         whole = self if self.width and self.height else replace(self, width=width, height=height)
+        whole = whole if self.k[0] > 0 else replace(whole, d=(), distortion_model="")
         camera = whole.camera(rectified)
         left, top, columns, rows = whole._window(rectified)
         binned = (columns // max(self.binning[0], 1), rows // max(self.binning[1], 1))
@@ -107,8 +108,8 @@ class Calibration:
             width,
             height,
             k=tuple((move @ k).ravel().tolist()),
-            d=(self.d or (0.0,) * 5)[: 4 if self._model in FISHEYE_MODELS else None],
-            distortion_model=self._model,
+            d=(whole.d or (0.0,) * 5)[: 4 if whole._model in FISHEYE_MODELS else None],
+            distortion_model=whole._model,
             r=self.r if any(self.r) else IDENTITY,
             p=tuple((move @ p).ravel().tolist()),
             cropped=camera.cropped,
