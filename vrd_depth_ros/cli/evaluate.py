@@ -1,27 +1,79 @@
 """`vrd-depth evaluate`: score a bundle on a dataset, through the node's own pipeline."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vrd_depth_ros.cli.evaluate_common import (
-    Baseline,
-    Data,
-    Grey,
-    Json,
-    emit,
-    needing_scikit_learn,
-    read_scored,
-    read_training,
-    scoring,
-)
-from vrd_depth_ros.cli.evaluate_study import study
-from vrd_depth_ros.cli.options import Params, ParamsFile, settings_from
+from vrd_depth_ros.cli.options import Params, ParamsFile, json_option, settings_from, show
+from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.evaluation.errors import EvaluationError
 from vrd_depth_ros.evaluation.report import Report
+from vrd_depth_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from vrd_depth_ros.datasets import Dataset
+    from vrd_depth_ros.perception.pipeline import Pipeline
 
 app = typer.Typer(help="Score a model on a labelled dataset.", no_args_is_help=True)
+
+Data = Annotated[
+    str, typer.Option(metavar="DIR[:SPLIT]", help="A dataset; by default its evaluation split.")
+]
+Json = Annotated[Output | None, json_option("evaluate")]
+Grey = Annotated[bool, typer.Option("--grey", help="Remove the pictures' colour.")]
+Baseline = Annotated[
+    str, typer.Option(metavar="DIR[:SPLIT]", help="Score a simple baseline trained on this data.")
+]
+
+
+def read_scored(spec: str) -> "Dataset":
+    """Read the split to score."""
+    from vrd_depth_ros.datasets import read_spec
+
+    return read_spec(spec, "test")
+
+
+def read_training(spec: str, scored: "Dataset") -> "Dataset":
+    """Read a baseline's training data, which may not overlap the scored split."""
+    from vrd_depth_ros.datasets import read_spec
+
+    training = read_spec(spec, "train")
+    if {scene.key for scene in training.scenes} & {scene.key for scene in scored.scenes}:
+        raise EvaluationError(f"--baseline {spec} overlaps the scored split. Name another split.")
+    return training
+
+
+@contextmanager
+def scoring(settings: Settings, scored: "Dataset") -> Iterator[tuple["Pipeline", dict[str, str]]]:
+    """Open a bundle that has not seen the split, and name both for the report."""
+    from vrd_depth_ros.api import open_pipeline
+    from vrd_depth_ros.evaluation.scenes import refuse_overlap
+    from vrd_depth_ros.model.bundle import open_bundle
+
+    refuse_overlap(open_bundle(settings.model), scored)
+    with closing(open_pipeline(settings, slots=1)) as pipeline:
+        about = {"dataset": scored.kind, "split": scored.split}
+        about |= {"model": settings.model or "default", "backend": pipeline.runner.description}
+        yield pipeline, about
+
+
+@contextmanager
+def needing_scikit_learn() -> Iterator[None]:
+    """Explain an import that fails."""
+    try:
+        yield
+    except ImportError as error:
+        raise EvaluationError(f"{error}. Install scikit-learn 1.2 or later.") from error
+
+
+def emit(report: Report, about: dict[str, str], json: Output | None) -> None:
+    """Print a report, and write it as JSON if asked to."""
+    report.figures = {**about, **report.figures}
+    show(report, json)
 
 
 @app.command()
@@ -177,4 +229,55 @@ def positions(
         emit(measure_positions(pipeline, dataset.scenes), about, json)
 
 
-app.command()(study)
+@app.command()
+def study(
+    data: Annotated[
+        str, typer.Option(metavar="DIR[:SPLIT]", help="By default its training split.")
+    ],
+    json: Json = None,
+    jobs: Annotated[int, typer.Option(min=0, help="Processes; 0 uses every core.")] = 0,
+    max_pairs: Annotated[int, typer.Option(min=0, help="Sample this many; 0 for all.")] = 4000,
+    threshold: Annotated[
+        list[float] | None, typer.Option(min=0, help="A neutral threshold; repeatable.")
+    ] = None,
+    classifier: Annotated[
+        list[str] | None, typer.Option(help="Only this one, such as 'random forest'; repeatable.")
+    ] = None,
+    params: Params = None,
+    params_file: ParamsFile = None,
+) -> None:
+    """The tables of Cassar et al.: depth order from boxes, labels, flags and the scene."""
+    from vrd_depth_ros.datasets.formats import parse_spec, read_dataset, splits_of
+    from vrd_depth_ros.evaluation.scenes import count_seen, frame_of
+    from vrd_depth_ros.model.bundle import open_bundle
+
+    with needing_scikit_learn():
+        from vrd_depth_ros.papers.depth_order.experiments import run_study
+
+    folder, split = parse_spec(data)
+    studied = read_dataset(folder, split)
+    keys = {scene.key for scene in studied.scenes}
+    tested = read_dataset(folder, "test").scenes if "test" in splits_of(folder) else ()
+    held_out = tuple(scene for scene in tested if scene.key not in keys)
+    compared = replace(studied, split="test", scenes=held_out) if held_out else studied
+    run = partial(
+        run_study,
+        studied.scenes,
+        held_out,
+        thresholds=threshold or (),
+        models=classifier or (),
+        max_pairs=max_pairs,
+        jobs=jobs or -1,
+    )
+    about = {"dataset": studied.kind, "split": studied.split}
+    settings = settings_from(params, params_file)
+    if not all(scene.picture for scene in compared.scenes):
+        about["predicted_depth"] = "left out, as pictures are missing"
+    elif count_seen(open_bundle(settings.model), compared.scenes):
+        about["predicted_depth"] = "left out, as the model was trained on these pictures"
+    if "predicted_depth" not in about:
+        with scoring(settings, compared) as (pipeline, model):
+            report = run(predict_depth=lambda scene: pipeline.encode(frame_of(scene)).prediction)
+        emit(report, model | about, json)
+    else:
+        emit(run(), about, json)
