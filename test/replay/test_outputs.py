@@ -220,6 +220,8 @@ def test_saved_pictures_are_an_upright_dataset(degrees, photo, replay, tmp_path)
     box = (250 - y1, x0, 250 - y0, x1) if degrees else (x0, y0, x1, y1)
     assert scene.boxes[0] == pytest.approx(box, abs=1e-3)
     assert len(scene.relations) == len(run.graphs[1]["relations"])
+    scored = replay(run.bag, "--truth", tmp_path / "set/graphs.jsonl", *options[2:]).metrics
+    assert (scored["object_recall"], scored["R@50"]) == (100, 100)
 
 
 def test_a_bag_without_detections_gives_depth_or_uses_the_detector(photo, cli, replay, tmp_path):

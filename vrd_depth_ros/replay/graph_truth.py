@@ -30,6 +30,8 @@ class GraphTruth:
     def __init__(self, source: str, graphs: Iterable[SceneGraph], dataset: str = "") -> None:
         self.source, self.dataset = source, dataset
         self.count = 0
+        self.upright = False
+        """Its boxes lie on the pictures of `--pictures`, not on the camera's images."""
         self._table = sqlite3.connect("")
         self._table.execute("CREATE TABLE truth (stamp INTEGER, frame, graph, uses DEFAULT 0)")
         self._table.execute("CREATE INDEX by_stamp ON truth (stamp)")
@@ -83,7 +85,9 @@ def open_truth(name: str, bag: Bag) -> GraphTruth | None:
             f"has: {describe_topics(bag, [SCENE_GRAPH])}."
         )
     if not is_bag(path):
-        return GraphTruth(name, (line.graph for line in read_graph_lines(path)))
+        truth = GraphTruth(name, (line.graph for line in read_graph_lines(path)))
+        truth.upright = path.is_file() and next(read_graph_lines(path)).image is not None
+        return truth
     with nullcontext(bag) if path.samefile(bag.path) else open_bag(path) as other:
         topics = [each.name for each in other.topics.values() if each.type == SCENE_GRAPH]
         if TRUTH_TOPIC not in topics and len(topics) != 1:

@@ -11,6 +11,7 @@ import numpy as np
 from vrd_depth_ros.camera.pictures import write_picture
 from vrd_depth_ros.camera.rotation import normalise_boxes, rotate, rotate_boxes, rotate_size
 from vrd_depth_ros.graph.json_lines import graph_to_json
+from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.messages.definitions import make_message
 from vrd_depth_ros.replay.bag_writer import BagWriter
 from vrd_depth_ros.settings import Settings
@@ -47,6 +48,17 @@ def lines_output(append: Callable[[bytes], object]) -> Write:
     return write
 
 
+def upright(result: GraphResult) -> tuple[SceneGraph, tuple[int, int]]:
+    """Return a graph with its boxes on the upright picture, and that picture's size."""
+    size, degrees, graph = result.encoded.frame.size, result.encoded.rotation, result.graph
+    if degrees and graph.objects:
+        normalised = normalise_boxes(np.array([each.box for each in graph.objects]), size)
+        boxes = rotate_boxes(normalised, degrees) * (rotate_size(size, degrees) * 2)
+        pairs = zip(graph.objects, boxes.tolist(), strict=True)
+        graph = replace(graph, objects=tuple(replace(o, box=tuple(box)) for o, box in pairs))
+    return graph, rotate_size(size, degrees)
+
+
 @contextmanager
 def pictures_output(folder: Path) -> Iterator[Write]:
     """Write a dataset: upright pictures, and their graphs with the boxes rotated alike."""
@@ -55,12 +67,7 @@ def pictures_output(folder: Path) -> Iterator[Write]:
     def write(result: DepthResult | GraphResult, time_ns: int) -> None:
         if not isinstance(result, GraphResult):
             return
-        frame, degrees, graph = result.encoded.frame, result.encoded.rotation, result.graph
-        if degrees and graph.objects:
-            shares = normalise_boxes(np.array([each.box for each in graph.objects]), frame.size)
-            boxes = rotate_boxes(shares, degrees) * (rotate_size(frame.size, degrees) * 2)
-            pairs = zip(graph.objects, boxes.tolist(), strict=True)
-            graph = replace(graph, objects=tuple(replace(o, box=tuple(box)) for o, box in pairs))
+        frame, degrees, graph = result.encoded.frame, result.encoded.rotation, upright(result)[0]
         name = f"{next(numbers):06d}.jpg"
         write_picture(folder / name, rotate(frame.rgb, degrees))
         lines.write(graph_to_json(graph, image=name) + "\n")

@@ -22,7 +22,9 @@ from vrd_depth_ros.evaluation.recall import KS, Recall
 from vrd_depth_ros.evaluation.report import Row
 from vrd_depth_ros.graph.scene_graph import Order, SceneGraph
 from vrd_depth_ros.replay.graph_truth import GraphTruth
+from vrd_depth_ros.replay.outputs import upright
 from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.results import GraphResult
 
 RELATION_METRICS = (
     *Recall().metrics(),
@@ -55,8 +57,11 @@ class RelationScore:
         self._labels: set[str] = set()
         self._first_stamp: int | None = None
 
-    def add(self, graph: SceneGraph, size: tuple[int, int]) -> Verdict | None:
+    def add(self, result: GraphResult) -> Verdict | None:
         """Score a graph; None if its frame has no true relation."""
+        graph, size = result.graph, result.encoded.frame.size
+        if self._truth.upright:
+            graph, size = upright(result)
         if self._first_stamp is None:
             self._first_stamp = graph.stamp_ns
         truth = self._truth.take(graph.stamp_ns, graph.frame_id)

@@ -119,7 +119,7 @@ class Scorecard:
         if self.relations is None:
             if self.gallery:
                 self.gallery.add_changes(result, seconds, changes)
-        elif verdict := self.relations.add(graph, result.encoded.frame.size):
+        elif verdict := self.relations.add(result):
             self.series["R@50"].add(seconds, verdict.recall)
             if self.gallery:
                 self.gallery.add_verdict(result, seconds, verdict)
