@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import cache
 
 import numpy as np
+import onnx
 
 from vrd_depth_ros.backends import open_runner
 from vrd_depth_ros.backends.export.graphs import Graphs
@@ -32,3 +33,25 @@ def deviation(runner, scene, slot=0):
     scores = runner.relate(slot, None, scene.boxes, scene.labels, float(scene.aspect[0]))
     outputs = {"depth": encoded.depth[None], "outdoor": np.float32([encoded.outdoor])}
     return verify(outputs | vars(scores), scene, runner.precision)
+
+
+def attention_scales(path):
+    """Return, for each attention layer of an ONNX file, whether its queries and keys are scaled."""
+    nodes = onnx.load(path).graph.node
+    makers = {name: node for node in nodes for name in node.output}
+
+    def source(name, passed):
+        while (node := makers.get(name)) and node.op_type in passed:
+            name = node.input[0]
+        return node
+
+    def scaled(name):
+        return source(name, {"Cast", "Transpose", "Reshape"}).op_type in ("Mul", "Div")
+
+    scores = [node.input[0] for node in nodes if node.op_type == "Softmax"]
+    products = [source(name, {"Cast", "Add", "Mul", "Div"}) for name in scores]
+    return [
+        tuple(map(scaled, node.input))
+        for node in products
+        if node and node.op_type == "MatMul" and all(name in makers for name in node.input)
+    ]

@@ -117,7 +117,7 @@ class NetworkRunner:
         try:
             return self._checked(last)
         except BackendError as error:
-            fix = "another backend or release" if last == "fp32" else "precision:=auto"
+            fix = "a new export, backend or release" if last == "fp32" else "precision:=auto"
             raise BackendError(
                 f"{last.upper()} is refused on {where}: {error}. Use {fix}."
             ) from error
