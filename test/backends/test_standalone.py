@@ -13,9 +13,10 @@ import transformers
 from safetensors.numpy import load_file, save_file
 from typer.testing import CliRunner
 
-from support.backends import copy_of_default, default_graphs, deviation, running
+from support.backends import attention_scales, copy_of_default, default_graphs, deviation, running
 from vrd_depth_ros.api import Model
-from vrd_depth_ros.backends import BackendError, graphs
+from vrd_depth_ros.backends import BackendError
+from vrd_depth_ros.backends.export import graphs
 from vrd_depth_ros.backends.export.graphs import DEPTH_MODEL, Graphs
 from vrd_depth_ros.backends.export.modules import Modules
 from vrd_depth_ros.backends.tensorrt.build import Library
@@ -225,6 +226,24 @@ def test_another_depth_model_builds_for_tensorrt(outside, network, precision):
     library = Library(pytest.importorskip("tensorrt_rtx"))
     path = Graphs(outside[0]).graph(network, precision).path()
     assert len(library.build(path, network, for_this_gpu=False)) > path.stat().st_size / 4
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_another_depth_model_never_scales_its_keys(outside, precision):
+    path = Graphs(outside[0]).graph("image", precision).path()
+    assert attention_scales(path) == [(True, False)] * (12 + 4)
+
+
+@pytest.mark.parametrize("told", [14, 1], ids=["by the processor", "by the encoder alone"])
+def test_a_size_is_rounded_to_whole_patches(tmp_path, told):
+    save_depth_anything(tmp_path / "model", "metric")
+    path = tmp_path / "model/preprocessor_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"ensure_multiple_of": told}))
+    for asked, used in {(640, 480): (644, 476), (490, 364): (490, 364), None: (168, 126)}.items():
+        manifest = adopt_depth_model(
+            open_bundle().manifest, str(path.parent), tmp_path / "saved", None, asked
+        )
+        assert manifest.input_size == manifest.depth.size == used
 
 
 def test_a_relative_model_grows_with_distance_and_is_never_metres(tmp_path, motorcycle):

@@ -1,5 +1,6 @@
 """A depth model from the transformers library, in the place of a bundle's own decoder."""
 
+import math
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -99,14 +100,15 @@ def adopt_depth_model(
 ) -> Manifest:
     """Save a depth model into a folder, and return the manifest of a bundle that uses it.
 
-    `kind` and `size` default to what the model's configuration and image processor say.
+    `kind` and `size` default to what the model's configuration and image processor say. The
+    size is rounded to whole patches: a model drops the pixels left over, which shifts its depth.
     """
     model = _load(name)
     processor = _preprocessing(name)
     config = model.config
     metric = config.model_type in METRIC_ARCHITECTURES
     kind = kind or getattr(config, "depth_estimation_type", "metric" if metric else "relative")
-    width, height = size or _default_size(config, processor)
+    width, height = _whole_patches(size or _default_size(processor), config, processor)
     try:
         with torch.no_grad():
             model(torch.zeros(1, 3, height, width))
@@ -138,14 +140,24 @@ def adopt_depth_model(
     )
 
 
-def _default_size(config: Any, processor: dict[str, Any]) -> tuple[int, int]:
-    """Return 4:3 in whole patches, or the one size of a model that keeps no aspect ratio."""
+def _default_size(processor: dict[str, Any]) -> tuple[float, float]:
+    """Return 4:3, or the one size of a model that keeps no aspect ratio."""
     size = processor.get("size")
-    if isinstance(size, dict) and "height" in size and not processor.get("keep_aspect_ratio"):
-        return size["width"], size["height"]
-    step = processor.get("ensure_multiple_of") or getattr(config, "patch_size", None) or 32
-    short = size["height"] if isinstance(size, dict) and "height" in size else SHORT_SIDE
-    return round(short * 4 / 3 / step) * step, round(short / step) * step
+    if not isinstance(size, dict) or "height" not in size:
+        return SHORT_SIDE * 4 / 3, SHORT_SIDE
+    height = size["height"]
+    return height * 4 / 3 if processor.get("keep_aspect_ratio") else size["width"], height
+
+
+def _whole_patches(size: tuple[float, float], config: Any, processor: dict[str, Any]) -> list[int]:
+    encoder = getattr(config, "backbone_config", None) or config
+    steps = (
+        getattr(encoder, "patch_size", None),
+        processor.get("ensure_multiple_of"),
+        processor.get("size_divisor"),
+    )
+    step = math.lcm(*[each for each in steps if isinstance(each, int) and each > 1] or [32])
+    return [max(round(side / step), 1) * step for side in size]
 
 
 def _load(name: str) -> Any:
