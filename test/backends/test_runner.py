@@ -1,10 +1,12 @@
 """The CPU backends, with the default bundle."""
 
 import dataclasses
+import sys
 from contextlib import closing
 
 import numpy as np
 import pytest
+import torch
 
 from support.backends import default_graphs, deviation, running
 from vrd_depth_ros.backends import BackendError, choice, open_runner, survey, text
@@ -202,6 +204,42 @@ def test_auto_explains_an_idle_gpu(monkeypatch):
     assert "although there is a GPU" in warning
     assert "tensorrt on the GPU" in warning
     assert "cannot use the GPU" in warning
+
+
+@needs_no_gpu
+@pytest.mark.parametrize("passes_probe", [False, True], ids=["no kernels", "full"])
+@pytest.mark.parametrize(("backend", "used"), [("auto", "openvino"), ("torch", "torch")])
+def test_a_gpu_that_pytorch_lists_but_cannot_use_is_left(monkeypatch, passes_probe, backend, used):
+    """Without a driver, whatever touches the GPU raises as it would on such a GPU."""
+    monkeypatch.setattr(choice, "gpu_present", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    if passes_probe:
+        monkeypatch.setattr("vrd_depth_ros.backends.torch.runtime.probe_gpu", lambda: "A GPU")
+    with running(backend) as runner:
+        assert runner.name == used
+        assert "on the CPU, although there is a GPU" in runner.warnings[-1]
+        assert "cannot use the GPU" in runner.warnings[-1]
+
+
+def test_a_library_that_is_missing_names_the_extra(monkeypatch):
+    monkeypatch.delitem(sys.modules, "vrd_depth_ros.backends.openvino.runtime")
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    with pytest.raises(BackendError, match=r"not installed.*`openvino` extra"):
+        running("openvino")
+
+
+@pytest.mark.parametrize(
+    "failure", ["raise cause", "raise ModuleNotFoundError('Could not import AutoModel') from cause"]
+)
+def test_a_library_that_is_broken_names_the_cause_and_no_extra(monkeypatch, tmp_path, failure):
+    cause = "module PIL.Image has no attribute Resampling"
+    (tmp_path / "openvino.py").write_text(f"cause = AttributeError({cause!r})\n{failure}")
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("openvino", "vrd_depth_ros.backends.openvino.runtime"):
+        monkeypatch.delitem(sys.modules, name)
+    problem = survey()["openvino"]
+    assert cause in problem
+    assert "extra" not in problem
 
 
 @needs_no_gpu

@@ -3,6 +3,7 @@
 import inspect
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,9 +15,9 @@ from cuda.bindings import driver
 
 from support import fake_gpu
 from support.backends import default_graphs, deviation, running
-from vrd_depth_ros.backends import BackendError, cache, choice, cuda, tensorrt_engine
+from vrd_depth_ros.backends import BackendError, cache, choice
 from vrd_depth_ros.backends.reference import made_up_objects
-from vrd_depth_ros.backends.tensorrt import runtime
+from vrd_depth_ros.backends.tensorrt import cuda, engine, runtime
 from vrd_depth_ros.backends.tensorrt.build import Library
 from vrd_depth_ros.detections.detection import MAX_OBJECTS
 
@@ -53,7 +54,7 @@ def spoil_image(gpu, precisions, spoil):
 @pytest.mark.parametrize("is_rtx", [False, True])
 def test_results_equal_openvinos_for_any_count_on_any_thread(gpu, reference, monkeypatch, is_rtx):
     gpu.is_rtx = is_rtx
-    monkeypatch.setattr(tensorrt_engine, "RECORDED_SHAPES", 3)
+    monkeypatch.setattr(engine, "RECORDED_SHAPES", 3)
 
     def work(runner):
         runner.encode(reference.image[0], 0)
@@ -113,6 +114,26 @@ def test_wrong_engines_are_refused_and_auto_says_why_it_left_the_gpu(gpu, monkey
     monkeypatch.setattr(choice, "gpu_present", lambda: True)
     with running("auto") as runner:
         assert "FP32 is refused" in runner.warnings[-1]
+
+
+@pytest.mark.parametrize("kind", ["Runtime", "Builder"])
+def test_a_driver_that_is_too_old_leaves_auto_on_the_cpu_and_names_the_wheel(
+    gpu, monkeypatch, kind
+):
+    def null(logger):
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+    setattr(gpu.trt, kind, null)
+    if kind == "Builder":
+        gpu.build = partial(Library.build, gpu)
+    else:
+        assert "tensorrt-cu12" in choice.survey()["tensorrt"]
+    with pytest.raises(BackendError, match=r"cannot start CUDA.*tensorrt-cu12"):
+        running("tensorrt")
+    monkeypatch.setattr(choice, "gpu_present", lambda: True)
+    with running("auto") as runner:
+        assert runner.name != "tensorrt"
+        assert "tensorrt-cu12" in runner.warnings[-1]
 
 
 def test_engines_are_built_once_for_each_precision_release_and_gpu(gpu, caplog):

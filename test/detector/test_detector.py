@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import skimage.data
+import torch
 import transformers
 
 from vrd_depth_ros.detections.detection import box_array, box_iou
@@ -31,6 +32,15 @@ def test_a_sideways_camera_gives_boxes_in_its_own_pixels(detector, upright):
     width = photograph.shape[1]
     expected = np.stack([y0, width - x1, y1, width - x0], 1)
     np.testing.assert_allclose(box_array(sideways), expected, atol=0.01)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_gpu_that_is_listed_but_fails_leaves_it_on_the_cpu(monkeypatch, caplog, upright):
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.cuda, "is_available", lambda: True)
+        detector = open_detector()
+    assert "The detector runs on the CPU" in caplog.text
+    assert detector.detect(skimage.data.coffee()) == upright
 
 
 def test_another_architecture_loads_from_a_folder(tmp_path):

@@ -17,6 +17,8 @@ import onnx
 import openvino as ov
 from cuda.bindings import driver as real
 
+from vrd_depth_ros.backends.tensorrt.build import Library
+
 OK = real.CUresult.CUDA_SUCCESS
 
 
@@ -157,7 +159,7 @@ def _within(blocks, address, nbytes):
 
 
 class FakeLibrary:
-    """Stands where `tensorrt_build.Library` does. Its "engine" names a graph and a release."""
+    """Stands where `Library` does. Its "engine" names a graph and a release."""
 
     def __init__(self, driver, real_library):
         self.driver, self.logger, self.failure = driver, None, real_library.failure
@@ -174,6 +176,8 @@ class FakeLibrary:
             Runtime=lambda logger: self,
         )
         self.types = {"uint8": trt.uint8, "int32": trt.int32, "float32": trt.float32}
+
+    create = Library.create
 
     def build(self, graph, network):
         self.built.append(network)

@@ -1,22 +1,24 @@
 """Which backend serves a bundle on this machine."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.export.graphs import Graphs
 from vrd_depth_ros.backends.runner import NetworkRunner
-from vrd_depth_ros.backends.runtime import CompilingRuntime
 from vrd_depth_ros.backends.text import ExportedEmbedder
+from vrd_depth_ros.core.extras import importing
 from vrd_depth_ros.model.bundle import Bundle
 from vrd_depth_ros.model.runner import SLOTS
 
 EXTRAS = {"tensorrt": "tensorrt", "openvino": "openvino", "torch": "export"}
 """The backends, and the pip extra that each needs."""
 
+_FASTEST_FIRST = (("tensorrt", True), ("torch", True), ("openvino", False), ("torch", False))
+"""Each way to run: the backend, and whether on the GPU."""
 _GPU_FILES = ("/dev/nvidiactl", "/dev/nvgpu", "/dev/nvhost-gpu", "/usr/lib/wsl/lib/libcuda.so.1")
 _NVIDIA = "0x10de"
 _LOG = logging.getLogger(__name__)
@@ -38,22 +40,24 @@ def open_runner(
     slots: int = SLOTS,
 ) -> NetworkRunner:
     """Open the named backend or fail; for `auto`, open the fastest that works."""
-    if backend in EXTRAS:
-        return _open(bundle, backend, precision, threads, slots)
-    if backend != "auto":
+    if backend not in ("auto", *EXTRAS):
         raise BackendError(f"Unknown backend {backend!r}. Use one of: auto, {', '.join(EXTRAS)}.")
-    on_gpu = ["tensorrt", "torch"] if gpu_present() else []
-    failures = []
-    for position, name in enumerate([*on_gpu, "openvino", "torch"]):
-        needs_gpu = position < len(on_gpu)
-        try:
-            runner = _open(bundle, name, precision, threads, slots, needs_gpu)
-        except BackendError as error:
-            failures.append(f"{name}{' on the GPU' if needs_gpu else ''}: {error}")
+    has_gpu = gpu_present()
+    failures: list[str] = []
+    for name, on_gpu in _FASTEST_FIRST:
+        if backend != name and (backend != "auto" or (on_gpu and not has_gpu)):
             continue
-        runner.reason = "the fastest that works" if on_gpu else "no NVIDIA GPU was found"
-        if failures:
-            idle = " on the CPU, although there is a GPU" if on_gpu and not needs_gpu else ""
+        try:
+            runner = _open(bundle, name, precision, threads, slots, on_gpu)
+        except BackendError as error:
+            if backend == name and (name, on_gpu) != ("torch", True):
+                raise
+            failures.append(f"{name}{' on the GPU' if on_gpu else ''}: {error}")
+            continue
+        if backend == "auto":
+            runner.reason = "the fastest that works" if has_gpu else "no NVIDIA GPU was found"
+        if failures and (has_gpu or backend == "auto"):
+            idle = " on the CPU, although there is a GPU" if has_gpu and not on_gpu else ""
             runner.warn(f"Running {name}{idle}, because of {' And '.join(failures)}")
         _LOG.info("Backend: %s", runner.description)
         return runner
@@ -65,49 +69,41 @@ def survey() -> dict[str, str]:
     problems = dict.fromkeys(EXTRAS, "")
     for name in EXTRAS:
         try:
-            with _importing(name):
-                module = import_module(f"vrd_depth_ros.backends.{name}.runtime")
-                if name == "tensorrt":
-                    module.open_library()
-                    module.Device().close()
+            module = _import(name)
+            if name == "tensorrt":
+                library = module.open_library()
+                with closing(module.Device()):
+                    library.create("Runtime")
         except BackendError as error:
             problems[name] = str(error)
     return problems
 
 
 def _open(
-    bundle: Bundle, name: str, precision: str, threads: int, slots: int, needs_gpu: bool = False
+    bundle: Bundle, name: str, precision: str, threads: int, slots: int, on_gpu: bool
 ) -> NetworkRunner:
-    with _importing(name), ExitStack() as on_failure:
+    module = _import(name)
+    with ExitStack() as on_failure:
         if name == "torch":
-            from vrd_depth_ros.backends.torch.runtime import TorchRuntime
-
-            modules = TorchRuntime(bundle, threads, needs_gpu)
-            return NetworkRunner(modules, modules.embedder(), precision, slots)
-        graphs = Graphs(bundle)
-        runtime = on_failure.enter_context(closing(_compiling_runtime(name, graphs, threads)))
-        runtime.build("text", "fp32")  # Now, so that a new label never waits for a build.
-        runner = NetworkRunner(runtime, ExportedEmbedder(graphs, runtime), precision, slots)
+            runtime = on_failure.enter_context(
+                closing(module.TorchRuntime(bundle, threads, on_gpu))
+            )
+            embedder = runtime.embedder()
+        else:
+            graphs = Graphs(bundle)
+            runtime = (
+                module.TensorRtRuntime(graphs)
+                if on_gpu
+                else module.OpenVinoRuntime(graphs, threads)
+            )
+            on_failure.callback(runtime.close)
+            runtime.build("text", "fp32")  # Now, so that a new label never waits for a build.
+            embedder = ExportedEmbedder(graphs, runtime)
+        runner = NetworkRunner(runtime, embedder, precision, slots)
         on_failure.pop_all()
     return runner
 
 
-def _compiling_runtime(name: str, graphs: Graphs, threads: int) -> CompilingRuntime:
-    if name == "openvino":
-        from vrd_depth_ros.backends.openvino.runtime import OpenVinoRuntime
-
-        return OpenVinoRuntime(graphs, threads)
-    from vrd_depth_ros.backends.tensorrt.runtime import TensorRtRuntime
-
-    return TensorRtRuntime(graphs)
-
-
-@contextmanager
-def _importing(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise BackendError(
-            f"The {name} backend is not installed ({error}). Install this package's "
-            f"`{EXTRAS[name]}` extra."
-        ) from error
+def _import(name: str) -> ModuleType:
+    with importing(f"The {name} backend", EXTRAS[name], BackendError):
+        return import_module(f"vrd_depth_ros.backends.{name}.runtime")

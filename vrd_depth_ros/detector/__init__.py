@@ -4,6 +4,7 @@ from typing import Protocol
 
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.errors import VrdDepthError
+from vrd_depth_ros.core.extras import importing
 from vrd_depth_ros.detections.detection import Detection
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
@@ -28,11 +29,6 @@ class Detector(Protocol):
 
 def open_detector(name: str = "", min_score: float = DEFAULT_MIN_SCORE) -> Detector:
     """Load a transformers detection model by hub name or folder; "" is the default one."""
-    try:
+    with importing("The bundled detector", "export", DetectorError):
         from vrd_depth_ros.detector.transformers_detector import TransformersDetector
-    except ImportError as error:
-        raise DetectorError(
-            f"The bundled detector needs PyTorch and transformers ({error}). Install the `export` "
-            "extra, or supply the detections of another detector."
-        ) from error
     return TransformersDetector(name or DEFAULT_DETECTOR, min_score)

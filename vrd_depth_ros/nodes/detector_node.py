@@ -12,7 +12,7 @@ from vrd_depth_ros.messages.image import decode_image
 from vrd_depth_ros.messages.sensor_outputs import detections_message
 from vrd_depth_ros.nodes.fixed_parameter import fixed_parameter
 from vrd_depth_ros.nodes.ros_types import make_message
-from vrd_depth_ros.nodes.running import run_node
+from vrd_depth_ros.nodes.running import forward_log, run_node
 from vrd_depth_ros.nodes.subscriptions import MatchedSubscription, image_sources
 from vrd_depth_ros.settings import PARAMETERS
 from vrd_depth_ros.settings.parameter import Parameter
@@ -27,6 +27,7 @@ class DetectorNode(Node):
 
     def __init__(self) -> None:
         super().__init__(NAME)
+        forward_log(self)
         model = fixed_parameter(self, MODEL) or DEFAULT_DETECTOR
         min_score = fixed_parameter(self, MIN_SCORE)
         self._rotation = fixed_parameter(self, PARAMETERS["image_rotation"])

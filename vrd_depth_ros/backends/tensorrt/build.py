@@ -4,7 +4,7 @@ import logging
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.runtime import Network
@@ -45,10 +45,22 @@ class Library:
         self._errors.clear()
         return BackendError(f"{self.description} cannot {what}: {reason}")
 
+    def create(self, kind: Literal["Builder", "Runtime"]) -> Any:
+        """Return one of the two objects whose construction starts CUDA."""
+        try:
+            return getattr(self.trt, kind)(self.logger)
+        except TypeError as error:  # How the bindings report a null pointer.
+            wheel = "tensorrt-rtx-cu12" if self.is_rtx else "tensorrt-cu12"
+            raise BackendError(
+                f"{self.failure('start CUDA')}. If `nvidia-smi` shows an older CUDA than this "
+                f"TensorRT was built for, update the driver, or install `{wheel}` in its place, "
+                "with 'cuda-python<13'. If it shows a full GPU, free some memory."
+            ) from error
+
     def build(self, graph: Path, network: Network, for_this_gpu: bool = True) -> bytes:
         """Build a strongly typed engine: the graph's own types decide every layer's precision."""
         trt = self.trt
-        builder = trt.Builder(self.logger)
+        builder = self.create("Builder")
         typed = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
         parser = trt.OnnxParser(typed, self.logger)
         if not parser.parse_from_file(str(graph)):

@@ -28,9 +28,10 @@ class TensorRtRuntime:
         self._graphs = graphs
         self._library = open_library()
         self._device = Device()
-        self._owned = ExitStack()
-        self._owned.callback(self._device.close)
-        self._runtime = self._library.trt.Runtime(self._library.logger)
+        with ExitStack() as owned:
+            owned.callback(self._device.close)
+            self._runtime = self._library.create("Runtime")
+            self._owned = owned.pop_all()
         self.description = f"{self._library.description} on {self._device.name}"
 
     @property

@@ -2,7 +2,8 @@
 
 import copy
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -97,27 +98,41 @@ class TorchExecutable:
             self._recordings[key] = Recording(graph, inputs, outputs)
 
 
+@contextmanager
+def _using_gpu() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise BackendError(
+            f"PyTorch {torch.__version__} cannot use the GPU ({cause}). Check in `nvidia-smi` that "
+            "it has free memory, and install a build for that GPU and that driver's CUDA version."
+        ) from error
+
+
+@_using_gpu()
+def probe_gpu() -> str:
+    """Run one kernel, and return the GPU's name: PyTorch also lists GPUs that it cannot use."""
+    if not torch.cuda.is_available():
+        raise RuntimeError("it finds none")
+    torch.ones(1, device="cuda").item()
+    return torch.cuda.get_device_name()
+
+
 class TorchRuntime:
-    """Runs the modules themselves, on the GPU if PyTorch can use one."""
+    """Runs the modules themselves, on the GPU or on the CPU."""
 
     name = "torch"
     fixed_counts = ()
 
-    def __init__(self, bundle: Bundle, threads: int, needs_gpu: bool = False) -> None:
-        on_gpu = torch.cuda.is_available()
-        if needs_gpu and not on_gpu:
-            raise BackendError(
-                f"PyTorch {torch.__version__} cannot use the GPU. Check `nvidia-smi`, and install "
-                "a build for that driver's CUDA version."
-            )
+    def __init__(self, bundle: Bundle, threads: int, on_gpu: bool = False) -> None:
+        self.description = f"PyTorch {torch.__version__} on {probe_gpu() if on_gpu else 'the CPU'}"
         if threads:
             torch.set_num_threads(threads)
         self._bundle = bundle
         self._modules = Modules(bundle)
         self._device = "cuda" if on_gpu else "cpu"
         self.precisions = ("fp16", "fp32") if on_gpu else ("fp32",)
-        where = torch.cuda.get_device_name() if on_gpu else "the CPU"
-        self.description = f"PyTorch {torch.__version__} on {where}"
 
     @property
     def reference(self) -> Reference:
@@ -133,17 +148,17 @@ class TorchRuntime:
         """Put a network on the device."""
         module = self._modules.module(network)
         if self._device == "cuda":
-            try:
-                module = copy.deepcopy(module).cuda()
-            except RuntimeError as error:
-                raise BackendError(f"PyTorch cannot load onto the GPU: {error}") from error
-        if precision == "fp16":
-            # Autocast would otherwise convert these weights again on every frame.
-            for layer in module.modules():
-                if isinstance(layer, _PRODUCTS):
-                    layer.half()
+            module = copy.deepcopy(module)
+            if precision == "fp16":
+                # Autocast would otherwise convert these weights again on every frame.
+                for layer in module.modules():
+                    if isinstance(layer, _PRODUCTS):
+                        layer.half()
+            with _using_gpu():
+                module.cuda()
         return TorchExecutable(module, network, self._device, precision == "fp16")
 
+    @_using_gpu()
     def allocate(self, shape: tuple[int, ...]) -> Tensor:
         """Return zeros on the device."""
         return torch.zeros(shape, device=self._device)
