@@ -8,9 +8,11 @@ import sys
 import zipfile
 from contextlib import closing
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from support.project import ROOT, copy_checkout, package_files, run
 from vrd_depth_ros.camera.pictures import write_picture
@@ -27,6 +29,22 @@ OLDEST = (
     *("numpy==1.21.5", "opencv-python-headless==4.5.4.60", "scipy==1.8.0"),
     *("pillow==9.0.1", "matplotlib==3.5.1", "jinja2==3.0.3"),
 )
+LIGHT_SUITES = (
+    *("camera", "detections", "drawing", "graph", "messages", "perception", "settings"),
+    *("stream", "tracking"),
+)
+full_install = pytest.mark.skipif(
+    not os.environ.get("VRD_DEPTH_FULL_INSTALL"),
+    reason="installs PyTorch again (6 GB): set VRD_DEPTH_FULL_INSTALL=1",
+)
+
+
+def detected(program, folder):
+    """Return the labels that the bundled detector gives the photograph that `use` wrote."""
+    env = CLEAN | {"VRD_DEPTH_CACHE": str(folder / "cache")}
+    run(program, "image", "photo.png", "--out", "found", cwd=folder, env=env)
+    objects = json.loads((folder / "found/graph.json").read_text())["objects"]
+    return [each["label"] for each in objects]
 
 
 def find_python(*minors):
@@ -103,7 +121,7 @@ def use(tmp_path, motorcycle):
         picture = json.loads((tmp_path / "picture/graph.json").read_text())
         replayed = json.loads((tmp_path / "graphs.jsonl").read_text())
         assert [each["label"] for each in picture["objects"]] == labels
-        assert 0.7 < picture["objects"][0]["depth"] < 10
+        assert 1.5 < picture["objects"][0]["depth"] < 4
         assert len(picture["relations"]) == len(labels) * (len(labels) - 1)
         assert replayed["relations"] == picture["relations"]
         return env
@@ -133,23 +151,39 @@ def test_an_exported_bundle_runs_offline_without_pytorch(
 
     if pins:
         run(programs / "pip", "install", "pytest", "scikit-image", *pins, env=CLEAN)
-        suites = [clone / "test/core", clone / "test/messages"]
+        suites = [clone / "test" / name for name in LIGHT_SUITES]
         pytest_command = [programs / "pytest", "-q", "-m", "not ros", "-p", "no:cacheprovider"]
         run(*pytest_command, *suites, cwd=tmp_path, env=CLEAN)
 
 
-@pytest.mark.skipif(
-    not os.environ.get("VRD_DEPTH_FULL_INSTALL"),
-    reason="installs PyTorch again (6 GB): set VRD_DEPTH_FULL_INSTALL=1",
-)
+def test_the_export_extra_replaces_a_pillow_that_transformers_does_not_support():
+    def pillow(lines):
+        return next(Requirement(n).specifier for n in lines if n.lower().startswith("pillow"))
+
+    ours = pillow((ROOT / "requirements/export.txt").read_text().splitlines())
+    assert "9.0.1" not in ours
+    assert all(floor.version in pillow(metadata.requires("transformers")) for floor in ours)
+
+
+@full_install
+def test_the_colcon_recipe_runs_the_default_model_over_the_oldest_libraries(
+    wheel, install, use, tmp_path
+):
+    programs = install(find_python(10), *OLDEST)
+    recipe = [f"-r{ROOT}/requirements/{name}.txt" for name in ("runtime", "openvino", "export")]
+    run(programs / "pip", "install", "--no-compile", *recipe, OLDEST[0], env=CLEAN)
+    run(programs / "pip", "install", "--no-deps", wheel, env=CLEAN)
+    use(programs / "vrd-depth")
+    assert "motorcycle" in detected(programs / "vrd-depth", tmp_path)
+
+
+@full_install
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_export_extra_runs_the_default_model(origin, wheel, clone, install, use, tmp_path):
     url = wheel.as_uri() if origin == "wheel" else f"git+file://localhost{clone}"
     programs = install(sys.executable, f"vrd_depth_ros[export] @ {url}")
-    env = use(programs / "vrd-depth")
-    run(programs / "vrd-depth", "image", "photo.png", "--out", "found", cwd=tmp_path, env=env)
-    objects = json.loads((tmp_path / "found/graph.json").read_text())["objects"]
-    assert "motorcycle" in [each["label"] for each in objects]
+    use(programs / "vrd-depth")
+    assert "motorcycle" in detected(programs / "vrd-depth", tmp_path)
 
 
 def test_the_jetson_requirements_resolve_for_aarch64_and_keep_the_systems_libraries(tmp_path):
