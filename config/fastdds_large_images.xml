@@ -4,7 +4,8 @@
   one VGA frame, so best-effort images are lost and reliable ones are late.
 
   It takes effect in the process that publishes. Set this for the camera driver too:
-    export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds_large_images.xml
+    export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds_large_images.xml   # Humble, Jazzy
+    export FASTDDS_DEFAULT_PROFILES_FILE=/path/to/fastdds_large_images.xml    # Kilted and later
 
   ROS_LOCALHOST_ONLY=1 on Humble does not restrict the "udp" transport below. With that setting,
   delete its line under userTransports: ROS then adds one for the loopback interface.

@@ -58,3 +58,11 @@ def test_the_command_line_starts_without_the_heavy_libraries_and_turns_telemetry
         "print(os.environ['OPENVINO_TELEMETRY_OPTOUT'], os.environ['HF_HUB_DISABLE_TELEMETRY'])"
     )
     assert run(sys.executable, "-c", script, env=env) == "1 1\n"
+
+
+@pytest.mark.ros
+@pytest.mark.parametrize(("release", "prefix"), [("humble", "FASTRTPS"), ("lyrical", "FASTDDS")])
+def test_the_profile_is_recommended_by_the_releases_name(release, prefix, monkeypatch, tmp_path):
+    monkeypatch.setenv("ROS_DISTRO", release)
+    _, _, report = doctor("-p", f"model:={tmp_path}")
+    assert f" {prefix}_DEFAULT_PROFILES_FILE=" in report

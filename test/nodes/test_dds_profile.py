@@ -40,6 +40,16 @@ def test_the_users_own_set_up_is_left_alone(monkeypatch, setting):
     assert dict(os.environ) == before
 
 
+@pytest.mark.parametrize(
+    ("release", "prefix"),
+    [("humble", "FASTRTPS"), ("jazzy", "FASTRTPS"), ("kilted", "FASTDDS"), ("rolling", "FASTDDS")],
+)
+def test_each_release_gets_its_own_variable_alone(monkeypatch, release, prefix):
+    monkeypatch.setattr(os, "environ", {"ROS_DISTRO": release})
+    prefer_large_messages()
+    assert set(os.environ) == {"ROS_DISTRO", f"{prefix}_DEFAULT_PROFILES_FILE"}
+
+
 def test_a_best_effort_subscriber_gets_1080p_depth_with_no_setting():
     black, depths = np.zeros((1080, 1920, 3), np.uint8), []
     with running_node() as node, Robot(("depth/camera_info",)) as robot:

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 import vrd_depth_ros
 from vrd_depth_ros.core.errors import VrdDepthError
 from vrd_depth_ros.core.files import cache_dir
+from vrd_depth_ros.nodes.dds_profile import PROFILE_VARIABLES, large_message_setting
 from vrd_depth_ros.settings import Settings
 
 _LIBRARIES = (
@@ -105,13 +106,9 @@ def _ros() -> Iterator[Finding]:
     release = os.environ.get("ROS_DISTRO") or "the development wheels"
     domain = os.environ.get("ROS_DOMAIN_ID") or "0"
     yield Finding("ok", "ros", f"{release}, {middleware}, domain {domain}, messages built")
-    profiles = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-    if "fastrtps" in middleware and not any(map(os.environ.get, profiles)):
-        from vrd_depth_ros.core.resources import resource_dir
-
-        profile = resource_dir("config") / "fastdds_large_images.xml"
+    if "fastrtps" in middleware and not any(map(os.environ.get, PROFILE_VARIABLES)):
         text = "Fast DDS's defaults lose best-effort images. For the camera driver, set"
-        yield Finding("note", "ros", f"{text}\n{profiles[0]}={profile}")
+        yield Finding("note", "ros", f"{text}\n{'='.join(large_message_setting())}")
 
 
 def _cache() -> Finding:
