@@ -32,6 +32,7 @@ install_entry_point(vrd-depth cli.main bin)
 install_entry_point(vrd_depth_node nodes.depth_node lib/${PROJECT_NAME})
 install_entry_point(vrd_detector_node nodes.detector_node lib/${PROJECT_NAME})
 install_entry_point(vrd_camera_node tools.camera_node lib/${PROJECT_NAME})
+install_entry_point(vrd_rviz tools.rviz lib/${PROJECT_NAME})
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

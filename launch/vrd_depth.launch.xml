@@ -15,49 +15,58 @@
   <arg name="detector" default="false" description="Start the bundled detector"/>
   <arg name="detector_model" default="" description="A transformers detection model for it"/>
   <arg name="rviz" default="false" description="Start rviz2"/>
-  <arg name="fixed_frame" default="camera" description="rviz2's fixed frame: the image's frame_id"/>
+  <arg name="fixed_frame" default="" description="rviz2's fixed frame; by default, the node's"/>
   <arg name="large_images" default="false"
        description="Force the Fast DDS profile for large images, even over one in the environment"/>
 
+  <!-- No set_remap or set_parameter here: both would append to a parent's list, even in a group. -->
   <group>
     <push-ros-namespace namespace="$(var namespace)"/>
-    <set_remap from="image" to="$(var image)"/>
-    <set_remap from="detections" to="$(var detections)"/>
+    <let name="share" value="$(find-pkg-share vrd_depth_ros)"/>
+    <!-- Fail on a missing file, which <param> would pass over. -->
+    <let name="params_file" value="$(eval 'open(r&quot;$(var params_file)&quot;).name')"/>
 
-    <!-- The profile's UDP transport would get around ROS_LOCALHOST_ONLY. -->
     <group if="$(var large_images)" scoped="false">
       <let name="localhost_only" value="$(eval '\'$(env ROS_LOCALHOST_ONLY 0)\' == \'1\'')"/>
-      <log if="$(var localhost_only)"
-           message="large_images is ignored with ROS_LOCALHOST_ONLY=1; see config/fastdds_large_images.xml"/>
-      <set_env unless="$(var localhost_only)" name="FASTRTPS_DEFAULT_PROFILES_FILE"
-               value="$(find-pkg-share vrd_depth_ros)/config/fastdds_large_images.xml"/>
-      <set_env unless="$(var localhost_only)" name="FASTDDS_DEFAULT_PROFILES_FILE"
-               value="$(find-pkg-share vrd_depth_ros)/config/fastdds_large_images.xml"/>
+      <!-- Not <log>: newer releases want a level on it, and older ones refuse that. -->
+      <executable if="$(var localhost_only)" output="screen"
+                  cmd="echo large_images is ignored: its UDP would get around ROS_LOCALHOST_ONLY=1"/>
+      <let name="dds" value="FASTRTPS"/>
+      <let name="dds" value="FASTDDS" if="$(eval '\'$(env ROS_DISTRO jazzy)\' >= \'kilted\'')"/>
+      <set_env unless="$(var localhost_only)" name="$(var dds)_DEFAULT_PROFILES_FILE"
+               value="$(var share)/config/fastdds_large_images.xml"/>
     </group>
 
-    <group>
-      <!-- The file comes first: ROS applies sections in the order in which it first meets them. -->
-      <set_parameters_from_file filename="$(var params_file)"/>
-      <set_parameter if="$(var use_sim_time)" name="use_sim_time" value="true"/>
-      <set_parameter if="$(eval 'bool(r\'$(var model)\')')" name="model" value="$(var model)"/>
-      <set_parameter if="$(eval 'bool(r\'$(var backend)\')')" name="backend" value="$(var backend)"/>
-      <set_parameter if="$(eval 'bool(r\'$(var labels)\')')" name="labels" value="$(var labels)"/>
-      <node pkg="vrd_depth_ros" exec="vrd_depth_node" output="screen">
-        <remap from="camera_info" to="$(var camera_info)"/>
-        <remap from="label_info" to="$(var label_info)"/>
-        <remap from="sensor_depth" to="$(var sensor_depth)"/>
+    <let name="overrides"
+         value='model=r"$(var model)", backend=r"$(var backend)", labels=r"$(var labels)",'/>
+    <node pkg="vrd_depth_ros" exec="vrd_depth_node" output="screen">
+      <param from="$(var params_file)"/>
+      <param from="$(var share)/launch/overrides.yaml" allow_substs="true"/>
+      <remap from="image" to="$(var image)"/>
+      <remap from="camera_info" to="$(var camera_info)"/>
+      <remap from="detections" to="$(var detections)"/>
+      <remap from="label_info" to="$(var label_info)"/>
+      <remap from="sensor_depth" to="$(var sensor_depth)"/>
+    </node>
+
+    <let name="overrides" value='model=r"$(var detector_model)",'/>
+    <node if="$(var detector)" pkg="vrd_depth_ros" exec="vrd_detector_node" output="screen">
+      <param from="$(var share)/launch/overrides.yaml" allow_substs="true"/>
+      <remap from="image" to="$(var image)"/>
+      <remap from="detections" to="$(var detections)"/>
+    </node>
+
+    <group if="$(var rviz)">
+      <let name="overrides" value=""/>
+      <let name="named" value="$(eval 'bool(r\'$(var fixed_frame)\')')"/>
+      <node if="$(var named)" pkg="rviz2" exec="rviz2"
+            args="-d $(var share)/rviz/vrd_depth.rviz -f $(var fixed_frame)">
+        <param from="$(var share)/launch/overrides.yaml" allow_substs="true"/>
+      </node>
+      <node unless="$(var named)" pkg="vrd_depth_ros" exec="vrd_rviz" output="screen"
+            args="-d $(var share)/rviz/vrd_depth.rviz">
+        <param from="$(var share)/launch/overrides.yaml" allow_substs="true"/>
       </node>
     </group>
-
-    <set_parameter if="$(var use_sim_time)" name="use_sim_time" value="true"/>
-
-    <group if="$(var detector)">
-      <set_parameter if="$(eval 'bool(r\'$(var detector_model)\')')" name="model"
-                     value="$(var detector_model)"/>
-      <node pkg="vrd_depth_ros" exec="vrd_detector_node" output="screen"/>
-    </group>
-
-    <node if="$(var rviz)" pkg="rviz2" exec="rviz2"
-          args="-d $(find-pkg-share vrd_depth_ros)/rviz/vrd_depth.rviz -f $(var fixed_frame)"/>
   </group>
 </launch>

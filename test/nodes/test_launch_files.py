@@ -12,29 +12,34 @@ from vrd_depth_ros.stream.outputs import TOPICS
 
 ROOT = Path(__file__).parents[2]
 TEXT = (ROOT / "launch" / "vrd_depth.launch.xml").read_text()
+OVERRIDES = (ROOT / "launch" / "overrides.yaml").read_text()
 LAUNCH = ElementTree.fromstring(TEXT)
 ARGUMENTS = {each.get("name") for each in LAUNCH.iter("arg")}
 
 
 def test_every_argument_is_described_used_and_documented():
     variables = {each.get("name") for each in LAUNCH.iter("let")}
-    assert set(re.findall(r"\$\(var (\w+)\)", TEXT)) == ARGUMENTS | variables
+    assert set(re.findall(r"\$\(var (\w+)\)", TEXT + OVERRIDES)) == ARGUMENTS | variables
     assert all(each.get("description") for each in LAUNCH.iter("arg"))
     manual = (ROOT / "docs" / "robot.md").read_text()
     assert {name for name in ARGUMENTS if f"`{name}`" not in manual} == set()
 
 
 def test_it_names_only_inputs_parameters_files_and_executables_that_exist():
-    remapped = {each.get("from") for tag in ("remap", "set_remap") for each in LAUNCH.iter(tag)}
+    remapped = {each.get("from") for each in LAUNCH.iter("remap")}
     assert remapped == {"image", "camera_info", "detections", "label_info", "sensor_depth"}
-    assert {each.get("name") for each in LAUNCH.iter("set_parameter")} <= {
-        *PARAMETERS,
-        "use_sim_time",
-    }
-    for path in re.findall(r"\$\(find-pkg-share vrd_depth_ros\)/([\w/.]+)", TEXT):
+    overridden = set(re.findall(r'(\w+)=r"', TEXT))
+    assert overridden == {"model", "backend", "labels"} <= set(PARAMETERS)
+    for path in re.findall(r"\$\((?:find-pkg-share vrd_depth_ros|var share)\)/([\w/.]+)", TEXT):
         assert (ROOT / path).is_file()
     for node in LAUNCH.iterfind(".//node[@pkg='vrd_depth_ros']"):
         assert node.get("exec") in (ROOT / "CMakeLists.txt").read_text()
+
+
+def test_it_has_no_action_that_leaks_to_a_parent_or_differs_between_releases():
+    leaking = {"set_remap", "set_parameter", "set_parameters_from_file", "set_use_sim_time"}
+    assert not {each.tag for each in LAUNCH.iter()} & {*leaking, "log"}
+    assert {each.tag for each in LAUNCH} == {"arg", "group"}
 
 
 def test_the_example_parameter_file_changes_nothing():
