@@ -29,6 +29,7 @@ def test_depth_and_order_of_an_rgbd_folder(evaluate, tmp_path, motorcycle):
     data = write_motorcycle(tmp_path / "rgbd", motorcycle)
     depth = evaluate("depth", "--data", data, "--grey", "-p", "outdoor_check:=false")
     assert (depth["frames"], depth["model"]) == (1, "default")
+    assert 0 < depth["abs_rel"] < 1
     coloured = evaluate("depth", "--data", data, "-p", "outdoor_check:=false")
     assert 0 < coloured["abs_rel"] != depth["abs_rel"]
     order = evaluate("order", "--data", data)

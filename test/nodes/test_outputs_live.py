@@ -45,15 +45,30 @@ def test_every_output_carries_the_images_header(outputs):
     assert all(each == header(outputs["stamp"], FRAME_ID) for each in headers)
 
 
-def test_depth_agrees_with_the_measured_depth(outputs, motorcycle):
-    message = outputs["depth/image"]
-    assert (message.encoding, message.step, message.is_bigendian) == ("32FC1", 741 * 4, 0)
+@pytest.fixture(scope="module")
+def depths(outputs, motorcycle):
+    """The predicted and the measured metres, where there is a measurement."""
     known = np.isfinite(motorcycle.depth)
-    predicted, measured = metres_of(message)[known], motorcycle.depth[known]
-    # The default model has this scene's shape right, but puts it 1.7 times too far away.
+    return metres_of(outputs["depth/image"])[known], motorcycle.depth[known]
+
+
+@pytest.mark.xfail(strict=True, reason="the default model puts this scene 1.7 times too far away")
+def test_depth_agrees_with_the_measured_depth(depths):
+    predicted, measured = depths
+    assert np.mean(np.abs(predicted - measured) / measured) < 0.3
+
+
+def test_depth_has_the_measured_shape(depths):
+    predicted, measured = depths
+    assert np.corrcoef(predicted, measured)[0, 1] > 0.7
     scale = np.median(predicted / measured)
     assert np.mean(np.abs(predicted / scale - measured) / measured) < 0.15
     assert 1 / 2.2 < scale < 2.2
+
+
+def test_depth_comes_as_floats_with_the_cameras_calibration(outputs, motorcycle):
+    message = outputs["depth/image"]
+    assert (message.encoding, message.step, message.is_bigendian) == ("32FC1", 741 * 4, 0)
     info = outputs["depth/camera_info"]
     assert (info.width, info.height) == (741, 500)
     assert info.k[[0, 2, 5]] == pytest.approx([motorcycle.fx, motorcycle.cx, motorcycle.cy])
@@ -72,8 +87,14 @@ def test_the_graph_says_what_the_photograph_shows(outputs, motorcycle):
     assert len(order) == 15
     # The motorcycle is measured a metre before the bench, the box and the bottle.
     assert [order[0, farther].name for farther in (1, 4, 5)] == 3 * ["IN_FRONT"]
-    # So it is before the shelf, but it covers much of that box: see the model card's limits.
     assert order[0, 3].name != "BEHIND"
+
+
+@pytest.mark.xfail(strict=True, reason="the default model confuses a box with what covers it")
+def test_the_motorcycle_stands_before_the_shelf(outputs):
+    graph = graph_from_message(outputs["scene_graph"])
+    order = {(each.subject_index, each.object_index): each.order for each in graph.depth_order}
+    assert order[0, 3].name == "IN_FRONT"
 
 
 def test_3d_boxes_project_into_their_2d_boxes(outputs, motorcycle):
