@@ -30,10 +30,12 @@ def gpu_backends() -> dict[str, str]:
     """Return, for each backend that can use a GPU, why it cannot here, or "" if it can."""
     problems = survey()
     if not problems["torch"]:
-        import torch
+        from vrd_depth_ros.backends.torch.runtime import probe_gpu
 
-        if not torch.cuda.is_available():
-            problems["torch"] = f"PyTorch {torch.__version__} finds no GPU."
+        try:
+            probe_gpu()
+        except BackendError as error:
+            problems["torch"] = str(error)
     return {name: problems[name] for name in ("tensorrt", "torch")}
 
 
