@@ -38,6 +38,14 @@ def test_it_writes_the_graph_millimetres_and_overlay(run, tmp_path, motorcycle):
     assert 0 < np.mean(read_picture(out / "overlay.png") != motorcycle.rgb) < 0.3
 
 
+def test_it_replaces_its_own_results_unless_one_is_its_input(run, tmp_path):
+    for most in (1, 2):
+        line = f"--detections boxes.json --out . -p min_relation_score:=0 -p max_relations:={most}"
+        assert run(f"photo.png {line}").exit_code == 0
+        assert len(json.loads((tmp_path / "graph.json").read_text())["relations"]) == most
+    assert "would overwrite the input" in run(f"overlay.png {line}").output
+
+
 def test_the_bundled_detector_serves_when_no_boxes_are_given(run, tmp_path):
     result = run("photo.png --out out")
     assert "intrinsics are unknown" in result.output

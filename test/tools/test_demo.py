@@ -13,6 +13,7 @@ import skimage.data
 
 from support.project import ROOT, run
 from vrd_depth_ros.camera.pictures import read_picture
+from vrd_depth_ros.core.outputs import Output
 
 pytestmark = pytest.mark.ros
 DEMO = [sys.executable, "-m", "vrd_depth_ros.tools.demo"]
@@ -57,6 +58,16 @@ def test_ctrl_c_ends_every_process_cleanly(tmp_path):
     assert demo.returncode == 0
     assert [child.is_running() for child in children] == [False] * 3
     assert "Traceback" not in errors + (tmp_path / "nodes.log").read_text()
+
+
+def test_a_failed_run_leaves_the_earlier_pictures_and_a_users_own_are_refused(tmp_path):
+    with Output(tmp_path, "make demo", ["*.jpg"]).staged() as folder:
+        (folder / "001-frame.jpg").write_text("earlier")
+    command = [*DEMO, "--out", tmp_path, "-p", f"model:={tmp_path}"]
+    for text, cause in (("earlier", "No model bundle"), ("mine", "never replaced")):
+        (tmp_path / "001-frame.jpg").write_text(text)
+        assert cause in subprocess.run(command, capture_output=True, text=True, timeout=300).stderr
+        assert (tmp_path / "001-frame.jpg").read_text() == text
 
 
 def test_a_node_that_cannot_start_ends_the_demo_with_its_reason(tmp_path):
