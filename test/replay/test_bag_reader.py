@@ -361,6 +361,9 @@ OVERSIZED = {
     "chunk of over 256 MiB": lambda path: chunk_of(path, b"", 2**40),
     "of over 256 MiB": lambda path: chunk_of(path, zeros(4), 1),
     "a record is broken": lambda path: chunk_of(path, zstd.compress(bytes(10**8)), 10**8),
+    "overruns": lambda path: chunk_of(
+        path, zstd.compress(struct.pack("<BQHIII", 3, 2, 1, 0, 0, 0)), 1
+    ),
     "times its size": lambda path: write(path / "a.db3.zstd", zeros(4)),
     "over 256 MiB": lambda path: bags.write_bag(path, [("/image", 1, (IMAGE, zeros(4)))]),
     "far larger": lambda path: with_sql(

@@ -42,6 +42,7 @@ _MCAP_MAGIC = b"\x89MCAP0\r\n"
 _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = range(3, 8)
 _RUN_BYTES = 1 << 20
 _MAX_RATIO = 1000
+_MAX_TEXT = 1 << 16
 
 Rows = Iterator[tuple[int, int, bytes]]
 """Messages in the order of recording, each as its channel's id, its time and its bytes."""
@@ -287,10 +288,13 @@ def _records(stream: BinaryIO, place: int, end: int) -> Iterator[tuple[int, int,
         if not (kind and length) or place > end:
             raise ValueError("a record is broken")
         yield kind, place - length, place
+        if stream.tell() > place:
+            raise ValueError("a record overruns its length")
 
 
 def _text(record: BinaryIO) -> str:
+    """Read a string, cut off beyond the size of any definition that is used."""
     (length,) = struct.unpack("<I", record.read(4))
-    if length > MAX_BYTES:
-        raise TooLargeError
-    return record.read(length).decode(errors="replace")
+    text = record.read(min(length, _MAX_TEXT))
+    record.seek(length - len(text), io.SEEK_CUR)
+    return text.decode(errors="replace")
