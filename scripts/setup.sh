@@ -46,7 +46,7 @@ install_packages() {
 build_messages() {
     # A build of ours from before the change would keep messages that are gone.
     rm -rf "$workspace/build/vrd_depth_ros"
-    python scripts/write_vision_msgs.py "$workspace/src"
+    python scripts/write_missing_msgs.py "$workspace/src"
     python -m colcon --log-base "$workspace/log" build --merge-install --symlink-install \
         --base-paths "$PWD" "$workspace/src" \
         --build-base "$workspace/build" --install-base "$workspace/install" \
@@ -77,4 +77,4 @@ if [ ! -x "$venv/bin/pip" ]; then
 fi
 . scripts/env.sh
 step install_packages pyproject.toml setup.py requirements/*.txt
-step build_messages CMakeLists.txt msg/* srv/* scripts/write_vision_msgs.py
+step build_messages CMakeLists.txt msg/* srv/* scripts/write_missing_msgs.py

@@ -13,7 +13,7 @@ from support.live import LATCHED, SECOND, Robot, metres_of, next_stamp, running_
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.messages.definitions import typestore
-from vrd_depth_ros.tools.probe import wait_for
+from vrd_depth_ros.tools.probe import Probe, wait_for
 
 pytestmark = pytest.mark.ros
 
@@ -222,7 +222,7 @@ def test_sensor_depth_replaces_the_prediction_unless_it_is_in_another_frame(robo
         robot.serve(rgb, BOXES, stamp)
         return robot.output("scene_graph", stamp).objects[0], robot.output("depth/image", stamp)
 
-    item, depth = serve("camera_optical")
+    item, depth = serve("camera")
     assert (item.depth_source, item.depth) == (item.MEASURED, pytest.approx(0.35))
     assert np.array_equal(np.isnan(metres_of(depth)), millimetres == 0)
     assert serve("depth_optical")[0].depth_source == item.PREDICTED
@@ -237,3 +237,22 @@ def test_an_unreadable_detections_message_is_counted_and_the_next_is_served(robo
     robot.advertise("detections", kind).publish(bytes(whole[:100]))
     wait_for(lambda: robot.dropped("bad_detections") == 1, "the count")
     assert len(robot.output("scene_graph", robot.serve(rgb, BOXES)).objects) == 2
+
+
+def test_a_held_object_follows_tf(robot, rgb):
+    robot.send_camera(Camera.pinhole(*SIZE, 430.0))
+    mount = ("base", "camera", (0, 0, 1, -0.5, 0.5, -0.5, 0.5))
+    robot.send_counted("tf_static", inputs.transforms(0, mount), LATCHED)
+    first, graphs = next_stamp(), []
+    for step, boxes in enumerate((BOXES, BOXES[:1])):
+        stamp, driven = first + step * SECOND // 10, ("odom", "base", (step / 4, 0, 0, 0, 0, 0, 1))
+        robot.send_counted("tf", inputs.transforms(stamp, driven))
+        graphs.append(robot.output("scene_graph", robot.serve(rgb, boxes, stamp)))
+    seen, held = (graph.objects[1] for graph in graphs)
+    assert (held.detection_index, held.position.z) == (-1, pytest.approx(seen.position.z - 0.25))
+
+
+def test_a_second_detector_on_the_topic_is_named(robot):
+    with Probe() as other:
+        other.publisher("detections", "vision_msgs/msg/Detection2DArray")
+        robot.status_with("Several nodes publish /detections")

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,8 @@ GRAPH = graph_of({("1", "on", "2"): 0.8, ("3", "on", "2"): 0.3}, stamp_ns=5)
 def robot(ros_env):
     with Robot(()) as robot:
         node = rclpy.create_node("vrd_depth", context=robot.node.context)
-        robot.service, robot.server = QueryService(node, Settings(min_relation_score=0.1)), node
+        robot.settings = Settings(min_relation_score=0.1)
+        robot.service, robot.server = QueryService(node, lambda: robot.settings), node
         robot.node.executor.add_node(node)
         yield robot
     node.destroy_node()
@@ -51,6 +53,18 @@ def test_age_follows_simulated_time(robot):
     assert answers == [reply.YES, reply.NO_RECENT_GRAPH, reply.NO_RECENT_GRAPH]
 
 
+@pytest.mark.parametrize(
+    ("stamp", "waited"), [(98.6, 1.4), (98.6, 0), (5, 1.4), (9000, 1.4)], ids=str
+)
+def test_age_counts_from_the_image_whichever_clock_stamps_it(robot, stamp, waited):
+    robot.server.set_parameters([Parameter("use_sim_time", value=True)])
+    robot.server.get_clock().set_ros_time_override(Time(seconds=100))
+    robot.service.remember(replace(GRAPH, stamp_ns=int(stamp * 1e9)), int(waited * 1e9))
+    late, accepted = (robot.query("cup", "on", "*", max_age=limit) for limit in (0.2, 1.5))
+    assert (late.answer, accepted.answer) == (late.NO_RECENT_GRAPH, late.YES)
+    assert "1.4 s old" in late.message
+
+
 def test_a_graph_ages_although_simulated_time_never_started(robot):
     robot.server.set_parameters([Parameter("use_sim_time", value=True)])
     robot.service.remember(GRAPH)
@@ -62,7 +76,7 @@ def test_the_manuals_client_prints_the_answer(robot):
     manual = (Path(__file__).parents[2] / "docs" / "node.md").read_text()
     (client,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert len(list(filter(None, client.splitlines()))) <= 10
-    robot.service.settings = Settings(query_max_age=600)
+    robot.settings = Settings(query_max_age=600)
     robot.service.remember(GRAPH)
     printed = subprocess.check_output([sys.executable, "-c", client], text=True, timeout=120)
     assert printed == "cup #1 on dining table #2 (0.80) ['cup', 'dining table']\n"

@@ -7,6 +7,7 @@ from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.sensor_outputs import header_message
 from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.nodes.subscriptions import IMAGE_TYPES, MatchedSubscription, image_sources
+from vrd_depth_ros.nodes.topic_check import topic_trouble
 from vrd_depth_ros.tools.probe import Probe, wait_for
 
 pytestmark = [pytest.mark.ros, pytest.mark.usefixtures("ros_env")]
@@ -125,3 +126,13 @@ def test_the_compressed_twin_serves_only_until_the_raw_topic_appears(camera, lis
     camera.publisher("image", IMAGE, RELIABLE)
     wait_for(lambda: not compressed.get_subscription_count(), "the compressed topic to be left")
     assert [offer.topic for offer in subscription.offers] == ["image"]
+
+
+def test_a_publisher_that_has_only_just_appeared_is_no_trouble(camera, listen, monkeypatch):
+    monkeypatch.setattr("vrd_depth_ros.nodes.subscriptions._MATCH_SECONDS", 3600)
+    subscription, _ = listen()
+    camera.publisher("image", IMAGE, RELIABLE)
+    node = subscription._node
+    wait_for(lambda: node.count_publishers("image"), "the publisher to be seen")
+    assert not subscription.offers
+    assert topic_trouble(node, subscription, optional=False) is None

@@ -55,3 +55,24 @@ def test_a_failure_in_the_backend_is_an_error_and_the_next_frame_is_served(robot
     robot.send_image(stamp := next_stamp(), motorcycle.rgb)
     assert robot.output("depth/image", stamp).width == 741
     assert wait_for(lambda: robot.dropped("processing_failed"), "the count") == 1
+
+
+def test_a_slow_drawing_holds_up_neither_depth_nor_graphs(robot, motorcycle, monkeypatch):
+    drawing, release = threading.Event(), threading.Event()
+
+    def held(rgb, graph):
+        drawing.set()
+        release.wait(TIMEOUT)
+        return rgb
+
+    monkeypatch.setattr("vrd_depth_ros.stream.outputs.draw_overlay", held)
+    for output in ("overlay", "scene_graph"):
+        robot.keep(output)
+    robot.serve_once_matched(motorcycle.rgb, motorcycle.detections)
+    assert drawing.wait(TIMEOUT)
+    stamps = [robot.serve(motorcycle.rgb, motorcycle.detections) for _ in range(3)]
+    assert all(robot.output("depth/image", stamp) for stamp in stamps)
+    assert not robot.received["overlay"]
+    release.set()
+    robot.output("overlay", stamps[-1])
+    assert stamps[0] not in robot.received["overlay"]

@@ -137,7 +137,7 @@ def test_sensor_depth_a_little_off_the_stamp_goes_with_its_image(lossless, off_m
     ]
     loop = camera(range(30)) + depths + detector(range(0, 30, 3), 40)
     rig = Rig(lossless, encode_ms=5)
-    rig.stream.expect_sensor_depth()
+    rig.stream.expect("sensor_depth")
     rig.play(loop + [(at + 2000, *rest) for at, *rest in loop]).finish()
     expected = [0.3 + n / 1000 for n in range(30)] * 2
     assert [each.encoded.depth[9, 9] for each in rig.depths] == pytest.approx(expected)

@@ -8,6 +8,7 @@ import pytest
 from support import inputs
 from vrd_depth_ros.api import open_pipeline
 from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.schedule import ReplaySchedule
 from vrd_depth_ros.stream.stream import Stream
 
 SETTINGS = Settings(tracking=False, outdoor_check=False, min_relation_score=0)
@@ -18,12 +19,12 @@ def serve(motorcycle):
     pipeline = open_pipeline(SETTINGS)
 
     def run(image, boxes=None, **changes):
-        stream = Stream(pipeline, SETTINGS, lossless=True)
-        stream.settings = replace(SETTINGS, **changes)
+        stream = Stream(pipeline, ReplaySchedule)
+        pipeline.settings = replace(SETTINGS, **changes)
         boxes = boxes or [each.box for each in motorcycle.detections]
         labels = [each.label for each in motorcycle.detections]
-        stream.offer_image(image)
-        stream.offer_detections(inputs.detections(map(inputs.detection, labels, boxes)))
+        stream.offer("image", image)
+        stream.offer("detections", inputs.detections(map(inputs.detection, labels, boxes)))
         stream.flush()
         depth, graph = stream.drain()
         return depth.encoded.depth, graph.graph

@@ -86,7 +86,7 @@ def test_replay_encodes_again_what_has_left_the_ring():
 @pytest.mark.parametrize(("every", "encodes"), [(6, 15), (1, 90)])
 def test_unwanted_depth_costs_nothing(every, encodes):
     rig = Rig()
-    rig.stream.depth_wanted = False
+    rig.stream.schedule.depth_wanted = False
     rig.play(camera(range(90)) + detector(range(0, 90, every), 100)).finish()
     assert (len(rig.encodes), len(rig.paired()), rig.drops) == (encodes, encodes, {})
 
@@ -102,7 +102,7 @@ def test_memory_stays_under_the_cap(stepping):
         if stepping:
             alive.append(weakref.ref(rig.stream.step().encoded.frame.rgb))
     gc.collect()
-    assert sum(each().nbytes for each in alive if each() is not None) <= 1.25 * 2**21
+    assert sum(each().nbytes for each in alive if each() is not None) <= 2**21
 
 
 def test_a_detector_function_gives_every_image_a_graph():
@@ -133,11 +133,9 @@ def test_a_camera_that_stops_is_reported_until_it_is_back():
 
 def test_a_waiting_worker_gets_what_another_thread_offers():
     rig = Rig(options={"clock": time.monotonic_ns})
-    assert not rig.stream.wait(0)
-    rig.stream.wake()
-    assert not rig.stream.wait(600)
-    offer = threading.Timer(0.01, rig.stream.offer_image, [numbered_image(7, START)])
+    assert rig.stream.step(timeout=0.001) is None
+    image = numbered_image(7, START)
+    offer = threading.Timer(0.01, rig.stream.offer, ["image", image])
     offer.start()
-    assert rig.stream.wait(600)
-    assert number_of(rig.stream.step()) == 7
+    assert number_of(rig.stream.step(timeout=600)) == 7
     offer.join()

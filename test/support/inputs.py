@@ -172,3 +172,16 @@ def yolo_detections(rows, stamp=0):
         box = kinds["BoundingBox2D"](centre, kinds["Vector2"](x1 - x0, y1 - y0))
         items.append(kinds["Detection"](index, name, 0.8, track, box))
     return kinds["DetectionArray"](header(stamp), items)
+
+
+def transforms(stamp, *rows):
+    """A TFMessage of (parent, child, x y z and a quaternion) rows."""
+    items = []
+    for parent, child, numbers in rows:
+        shift, turn = map(float, numbers[:3]), map(float, numbers[3:])
+        parts = make("geometry_msgs/Vector3", *shift), make("geometry_msgs/Quaternion", *turn)
+        transform = make("geometry_msgs/Transform", *parts)
+        items.append(
+            make("geometry_msgs/TransformStamped", header(stamp, parent), child, transform)
+        )
+    return make("tf2_msgs/TFMessage", items)

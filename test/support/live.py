@@ -24,7 +24,7 @@ from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.tools.probe import NodeProcess, Probe, wait_for
 
 SECOND = 10**9
-FRAME_ID = "camera_optical"
+FRAME_ID = "camera"
 # Latched, so that nothing sent during discovery is lost.
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _stamps = itertools.count(1000 * SECOND + 123, 10 * SECOND)

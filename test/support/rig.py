@@ -1,5 +1,7 @@
 """A stream on a simulated clock, whose graphs show which image they were computed from."""
 
+from collections import deque
+
 import numpy as np
 
 from support import inputs
@@ -10,7 +12,8 @@ from vrd_depth_ros.model.runner import LABEL_WIDTH, ImageOutputs
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
-from vrd_depth_ros.stream.stream import Stream
+from vrd_depth_ros.stream.schedule import LiveSchedule, ReplaySchedule
+from vrd_depth_ros.stream.stream import POLL, Stream
 
 MS = 1_000_000
 START = 1_700_000_000_000 * MS
@@ -27,24 +30,27 @@ class Rig:
     name = description = "simulated"
     warnings = ()
 
-    def __init__(self, lossless=False, encode_ms=20, options=None, kind="metric", **settings):
-        self.now, self.encode_ms = 0, encode_ms
+    def __init__(
+        self, lossless=False, encode_ms=20, options=None, kind="metric", relate_ms=2, **settings
+    ):
+        self.now, self.encode_ms, self.relate_ms, self.lossless = 0, encode_ms, relate_ms, lossless
         self.encodes, self.results, self.related = [], [], []
-        self._slots = {}
+        self.finished_ms = {}
+        """When each result came out, by its `id`."""
+        self._slots, self._events = {}, deque()
         manifest = Manifest("fast", ("on",), (16, 12), DepthSpec(kind, (16, 12), (0.7, 10), 1.0))
-        values = Settings(**settings)
-        self.pipeline = Pipeline(self, manifest, values)
+        self.pipeline = Pipeline(self, manifest, Settings(**settings))
         options = {"clock": lambda: self.now, **(options or {})}
-        self.stream = Stream(self.pipeline, values, lossless, **options)
+        self.stream = Stream(self.pipeline, ReplaySchedule if lossless else LiveSchedule, **options)
 
     def encode(self, image, slot):
-        self.now += self.encode_ms * MS
+        self._spend(self.encode_ms)
         self._slots[slot] = int(image[0, 0, 0]) + 256 * int(image[0, 0, 1])
         self.encodes.append(self._slots[slot])
         return ImageOutputs(np.full((12, 16), 2, np.float32), 0.0)
 
     def relate(self, slot, depth, boxes, labels, aspect):
-        self.now += 2 * MS
+        self._spend(self.relate_ms)
         self.related.append(self._slots[slot])
         shapes = [(len(boxes), len(boxes), *last) for last in ((), (1,), (3,))]
         return PairScores(*(np.full(shape, 0.9, np.float32) for shape in shapes))
@@ -53,16 +59,23 @@ class Rig:
         return np.zeros((len(labels), LABEL_WIDTH), np.float32)
 
     def offer(self, topic, message, at_ms=0):
-        getattr(self.stream, f"offer_{topic}")(message, int(at_ms * MS))
+        self.stream.offer(topic, message, int(at_ms * MS))
 
     def play(self, events):
-        """Offer (milliseconds, topic, message) events on time, working in between."""
-        for at_ms, topic, message in sorted(events, key=lambda event: event[0]):
-            self._work_until(int(at_ms * MS))
-            # Messages come on another thread, so also in the middle of a step.
-            resume, self.now = self.now, int(at_ms * MS)
-            self.offer(topic, message, at_ms)
-            self.now = max(resume, self.now)
+        """Offer (milliseconds, topic, message) events on time, also while a network runs.
+
+        The event `check` looks for problems, as the node's timer does.
+        """
+        self._events = deque(sorted(events, key=lambda event: event[0]))
+        while self._events:
+            due = int(self._events[0][0] * MS)
+            if (self.lossless or self.now < due) and self._step():
+                continue
+            waiting = any(each.waiting for each in self.stream._intake.companions.values())
+            polls = waiting and not self.lossless
+            self.now = max(self.now, min(due, self.now + int(POLL * 1e9)) if polls else due)
+            if self.now >= due:
+                self._deliver()
         return self
 
     def finish(self):
@@ -70,7 +83,8 @@ class Rig:
         return self.work()
 
     def work(self):
-        self.results += self.stream.drain()
+        while self._step():
+            pass
         return self
 
     def serve(self, *messages):
@@ -79,14 +93,27 @@ class Rig:
             self.offer(topic, message)
         return self.finish().results[-1]
 
-    def _work_until(self, end):
-        while self.now < end or self.stream._lossless:
-            if result := self.stream.step():
-                self.results.append(result)
-            elif self.stream._lossless:
-                break
-            else:
-                self.now = min(self.now + 10 * MS, end)
+    def _step(self):
+        if result := self.stream.step():
+            self.results.append(result)
+            self.finished_ms[id(result)] = self.now / MS
+        return result
+
+    def _spend(self, milliseconds):
+        """Let a network take its time. Live, messages come meanwhile, as on the executor."""
+        end = self.now + int(milliseconds * MS)
+        while not self.lossless and self._events and self._events[0][0] * MS <= end:
+            self._deliver()
+        self.now = end
+
+    def _deliver(self):
+        at_ms, topic, message = self._events.popleft()
+        resume, self.now = self.now, int(at_ms * MS)
+        if topic == "check":
+            self.stream.check()
+        else:
+            self.offer(topic, message, at_ms)
+        self.now = max(resume, self.now)
 
     @property
     def depths(self):

@@ -1,4 +1,4 @@
-"""The recent messages of one topic, in the order of their stamps."""
+"""Stamps, which are whole nanoseconds, and messages in the order of theirs."""
 
 from bisect import bisect_left, insort
 from typing import Generic, TypeVar
@@ -45,6 +45,10 @@ class Timeline(Generic[T]):
         last = self._stamps[-4:]
         return min((last[at] - last[at - 1] for at in range(1, len(last))), default=None)
 
+    def values(self) -> list[T]:
+        """Return the items, oldest first."""
+        return [self._items[stamp] for stamp in self._stamps]
+
     def add(self, stamp: int, item: T) -> None:
         """Insert an item."""
         if stamp not in self._items:
@@ -65,9 +69,13 @@ class Timeline(Generic[T]):
         place = bisect_left(self._stamps, stamp)
         return self._stamps[max(place - 1, 0) : place + 1]
 
+    def nearest_stamp(self, stamp: int) -> int | None:
+        """Return the stamp nearest to this one, the earlier of two as near."""
+        return min(self.around(stamp), key=lambda each: abs(each - stamp), default=None)
+
     def nearest(self, stamp: int, tolerance: int) -> T | None:
-        """Return the item nearest to a stamp, the earlier of two as near, if within tolerance."""
-        best = min(self.around(stamp), key=lambda each: abs(each - stamp), default=None)
+        """Return the item nearest to a stamp, if it is within the tolerance."""
+        best = self.nearest_stamp(stamp)
         return None if best is None or abs(best - stamp) > tolerance else self._items[best]
 
     def settled(self, stamp: int, tolerance: int) -> bool:

@@ -12,8 +12,8 @@ from vrd_depth_ros.graph.scene_graph import PairScores
 
 LABEL_WIDTH = 384
 
-SLOTS = 32
-"""The feature maps that a runner keeps: a second of frames at 30 Hz."""
+SLOTS = 96
+"""The feature maps that a runner keeps: the default pairing window of frames at 60 Hz."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The executable `vrd_depth_node`."""
 
+import sys
+
 from rclpy.node import Node
 
 from vrd_depth_ros.nodes.running import run_node
@@ -9,6 +11,8 @@ def _start() -> Node:
     # Imported here, so that Ctrl-C during the slow imports is a clean exit too.
     from vrd_depth_ros.nodes.lifecycle import DepthNode
 
+    # A thread that draws would keep the interpreter from the inference thread for 5 ms at a time.
+    sys.setswitchinterval(0.0005)
     node = DepthNode()
     node.autostart()
     return node

@@ -26,18 +26,22 @@ class DepthNode(LifecycleNode):
     def __init__(self, **options: Any) -> None:
         super().__init__(NODE_NAME, **options)
         forward_log(self)
-        self._settings = declare_settings(self)
+        self._unconfigured = declare_settings(self)
         self._server: FrameServer | None = None
         self._failure = ""
-        self._queries = QueryService(self, self._settings)
+        self._queries = QueryService(self, self.settings)
         self._diagnostics = Diagnostics(self)
-        watch_settings(self, self._settings, self._apply)
+        watch_settings(self, self.settings, self._apply)
         self._report_timer = steady_timer(self, _REPORT_SECONDS, self._report)
         self._survive_invalid_transitions()
 
+    def settings(self) -> Settings:
+        """Return the settings in force. The pipeline owns them while there is one."""
+        return self._server.pipeline.settings if self._server else self._unconfigured
+
     def autostart(self) -> None:
         """Configure and activate, unless `autostart` is off; raise if either fails."""
-        if self._settings.autostart:
+        if self.settings().autostart:
             for trigger in (self.trigger_configure, self.trigger_activate):
                 if trigger() != TransitionCallbackReturn.SUCCESS:
                     raise VrdDepthError("The node cannot start, for the reason above.")
@@ -74,7 +78,7 @@ class DepthNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def _load(self) -> None:
-        self._server = FrameServer(self, self._settings, self._queries)
+        self._server = FrameServer(self, self.settings(), self._queries)
         self._diagnostics.facts = self._server.facts
         self.get_logger().info(f"Model: {self._server.facts['model']}")
         # A full collection would otherwise walk every imported object, and hold up a frame.
@@ -93,6 +97,7 @@ class DepthNode(LifecycleNode):
 
     def _unload(self) -> None:
         if self._server:
+            self._unconfigured = self.settings()
             self._server.close()
             self._server, self._diagnostics.facts = None, {}
             gc.unfreeze()
@@ -100,9 +105,10 @@ class DepthNode(LifecycleNode):
 
     def _apply(self, settings: Settings) -> None:
         if self._server:
-            require_live(self._settings, settings)
-            self._server.stream.settings = settings
-        self._settings = self._queries.settings = settings
+            require_live(self.settings(), settings)
+            self._server.pipeline.settings = settings
+        else:
+            self._unconfigured = settings
 
     def _report(self) -> None:
         if self._server and (health := self._server.check()):

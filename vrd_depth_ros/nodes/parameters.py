@@ -35,19 +35,19 @@ def declare_settings(node: Node) -> Settings:
     return settings
 
 
-def watch_settings(node: Node, settings: Settings, apply: Callable[[Settings], None]) -> None:
+def watch_settings(
+    node: Node, settings: Callable[[], Settings], apply: Callable[[Settings], None]
+) -> None:
     """Pass each change to `apply`, which refuses it by raising a `VrdDepthError`."""
 
     def on_change(changes: list[Any]) -> Any:
-        nonlocal settings
         ours = {each.name: each.value for each in changes if each.name in PARAMETERS}
         try:
-            changed = _updated(settings, ours)
-            if changed != settings:
+            changed = _updated(settings(), ours)
+            if changed != settings():
                 apply(changed)
         except VrdDepthError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        settings = changed
         return SetParametersResult(successful=True)
 
     node.add_on_set_parameters_callback(on_change)

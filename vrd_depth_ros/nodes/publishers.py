@@ -1,5 +1,9 @@
 """The node's output topics."""
 
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.node import Node
@@ -10,11 +14,21 @@ from vrd_depth_ros.messages.definitions import typestore
 from vrd_depth_ros.messages.markers import markers_message
 from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.nodes.ros_types import make_message, message_class
+from vrd_depth_ros.nodes.worker import IDLE_SECONDS
 from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.outputs import DEPTH_TOPICS, TOPICS, output_messages
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
 
 _LARGE = ("depth/image", "points", "overlay")
+LANES = {
+    "publish": ("depth/image", "depth/camera_info", "detections_3d"),
+    "draw": ("points", "markers", "overlay"),
+}
+"""The topics that each output thread builds. Drawing holds up nothing that a robot acts on."""
+_BACKLOG = {"publish": 4, "draw": 1}
+
+Result = DepthResult | GraphResult
 
 
 def _serialise(graph: SceneGraph) -> bytes:
@@ -25,10 +39,20 @@ def _serialise(graph: SceneGraph) -> bytes:
 
 
 class Publishers:
-    """Publishes results reliably, which suits every subscriber, on topics that have one."""
+    """Publishes results reliably, which suits every subscriber, on topics that have one.
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    The inference thread calls `publish`, which sends the graph and leaves the rest to the `LANES`.
+    Each lane's thread calls `serve`. A lane that falls behind skips to the newest results.
+    """
+
+    def __init__(self, node: Node, settings: Callable[[], Settings], health: Health) -> None:
+        self._node, self._settings, self._health = node, settings, health
+        self._queues: dict[tuple[str, type], deque[Result]] = {
+            (lane, kind): deque(maxlen=_BACKLOG[lane])
+            for lane in LANES
+            for kind in (DepthResult, GraphResult)
+        }
+        self._arrived = {lane: threading.Event() for lane in LANES}
         self._header: Any = None
         self._publishers = {
             topic: node.create_publisher(
@@ -42,22 +66,36 @@ class Publishers:
 
     def depth_wanted(self) -> bool:
         """Tell whether anyone listens to what an image alone gives."""
-        return any(self._publishers[topic].get_subscription_count() for topic in DEPTH_TOPICS)
+        return bool(self._wanted(DEPTH_TOPICS))
 
-    def publish(self, result: DepthResult | GraphResult, settings: Settings) -> None:
-        """Build and send the messages that someone listens to."""
-        self._header = result.header
-        wanted = [
-            topic for topic, each in self._publishers.items() if each.get_subscription_count()
-        ]
-        if isinstance(result, GraphResult) and "scene_graph" in wanted:
-            wanted.remove("scene_graph")
+    def publish(self, result: Result) -> None:
+        """Send a graph at once, and queue a result for the lanes that someone listens to."""
+        self._header, is_depth = result.header, isinstance(result, DepthResult)
+        if isinstance(result, GraphResult) and self._wanted(("scene_graph",)):
             self._publishers["scene_graph"].publish(_serialise(result.graph))
-        for topic, message in output_messages(make_message, result, wanted, settings):
-            self._publishers[topic].publish(message)
+        for lane, topics in LANES.items():
+            if any((topic in DEPTH_TOPICS) == is_depth for topic in self._wanted(topics)):
+                queue = self._queues[lane, type(result)]
+                self._health.drop(f"{lane}_skipped", count=len(queue) == queue.maxlen)
+                queue.append(result)
+                self._arrived[lane].set()
 
-    def clear_markers(self) -> None:
-        """Delete the markers that a viewer still shows."""
+    def serve(self, lane: str) -> None:
+        """Build and send the messages of a lane's next results, waiting a little for one."""
+        queues = [self._queues[lane, kind] for kind in (DepthResult, GraphResult)]
+        if not any(queues):
+            self._arrived[lane].wait(IDLE_SECONDS)
+            self._arrived[lane].clear()
+        for queue in filter(None, queues):
+            start, result, wanted = time.monotonic_ns(), queue.popleft(), self._wanted(LANES[lane])
+            for topic, message in output_messages(make_message, result, wanted, self._settings()):
+                self._publishers[topic].publish(message)
+            self._health.time(lane, time.monotonic_ns() - start)
+
+    def clear(self) -> None:
+        """Drop what is queued, and delete the markers that a viewer still shows."""
+        for queue in self._queues.values():
+            queue.clear()
         if self._header is not None:
             empty = markers_message(make_message, self._header, SceneGraph(0, ""))
             self._publishers["markers"].publish(empty)
@@ -66,3 +104,6 @@ class Publishers:
         """Withdraw the topics."""
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
+
+    def _wanted(self, topics: tuple[str, ...]) -> list[str]:
+        return [topic for topic in topics if self._publishers[topic].get_subscription_count()]

@@ -2,13 +2,14 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from rclpy.node import Node
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.stamps import SECOND
+from vrd_depth_ros.core.stamps import SECOND, nanoseconds
 from vrd_depth_ros.graph.query import ask
 from vrd_depth_ros.graph.scene_graph import Relation, SceneGraph
 from vrd_depth_ros.messages.scene_graph import graph_message
@@ -20,22 +21,29 @@ from vrd_depth_ros.settings import Settings
 @dataclass(frozen=True)
 class _Latest:
     graph: SceneGraph
-    ros_ns: int
+    ros_ns: int | None
+    """When its image was taken, by the node's clock; None if that clock has not started."""
     steady_ns: int
 
 
 class QueryService:
-    """Serves `~/query` in every lifecycle state."""
+    """Serves `~/query` in every lifecycle state, from the graph that it was last given."""
 
-    def __init__(self, node: Node, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, node: Node, settings: Callable[[], Settings]) -> None:
+        self._settings = settings
         self._clock = node.get_clock()
         self._latest: _Latest | None = None
         node.create_service(message_class("vrd_depth_ros/srv/Query"), "~/query", self._on_request)
 
-    def remember(self, graph: SceneGraph) -> None:
-        """Answer from this graph from now on; any thread may call."""
-        self._latest = _Latest(graph, self._clock.now().nanoseconds, time.monotonic_ns())
+    def remember(self, graph: SceneGraph, age_ns: int = 0) -> None:
+        """Answer from this graph, whose image arrived so long ago; any thread may call.
+
+        Its age counts from the image's stamp, or from the arrival if that is on another clock.
+        """
+        now = self._clock.now().nanoseconds
+        slack = nanoseconds(self._settings().pairing_window)
+        taken = graph.stamp_ns if 0 <= now - graph.stamp_ns <= age_ns + slack else now - age_ns
+        self._latest = _Latest(graph, taken if now else None, time.monotonic_ns() - age_ns)
 
     def forget(self) -> None:
         """Have no graph."""
@@ -56,14 +64,14 @@ class QueryService:
             return response.NO_RECENT_GRAPH, "There is no graph; /diagnostics says why."
         graph = latest.graph
         response.header = header_message(make_message, graph.stamp_ns, graph.frame_id)
-        age, max_age = self._age(latest), request.max_age or self.settings.query_max_age
+        age, max_age = self._age(latest), request.max_age or self._settings().query_max_age
         if age > max_age:
             how_old = f"{age:.1f} s old" if math.isfinite(age) else "from before time jumped back"
             return response.NO_RECENT_GRAPH, (
-                f"The latest graph is {how_old}, and the limit is {max_age:g} s. /diagnostics "
-                "says why; max_age accepts an older graph."
+                f"The latest graph's image is {how_old}, and the limit is {max_age:g} s. "
+                "/diagnostics says why; max_age accepts an older graph."
             )
-        min_score = request.min_score or self.settings.min_relation_score
+        min_score = request.min_score or self._settings().min_relation_score
         matches = ask(graph, request.subject, request.predicate, request.object, min_score)
         if not matches:
             return response.NO, f"No triple in the latest graph fits with a score of {min_score:g}."
@@ -76,7 +84,7 @@ class QueryService:
     def _age(self, latest: _Latest) -> float:
         """Return seconds by the node's clock, so that a paused simulation keeps its graph."""
         now = self._clock.now().nanoseconds
-        if not latest.ros_ns:  # use_sim_time, but no /clock had come.
+        if latest.ros_ns is None:  # use_sim_time, but no /clock had come.
             return (time.monotonic_ns() - latest.steady_ns) / SECOND
         return float(now - latest.ros_ns) / SECOND if now >= latest.ros_ns else math.inf
 

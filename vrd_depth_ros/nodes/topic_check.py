@@ -5,7 +5,7 @@ import time
 
 from rclpy.node import Node
 
-from vrd_depth_ros.nodes.subscriptions import MatchedSubscription, is_remapped
+from vrd_depth_ros.nodes.subscriptions import MatchedSubscription, is_installed, is_remapped
 from vrd_depth_ros.stream.outputs import TOPICS
 
 TROUBLES = ("wrong_type", "no_publisher", "published_elsewhere", "silent")
@@ -25,6 +25,8 @@ def topic_trouble(
     if optional and not published and not is_remapped(node, source.topic):
         return None
     if accepted := published.intersection(source.types):
+        if any(map(is_installed, accepted)):
+            return None  # It has only just appeared, and the subscription is about to follow.
         type_name = min(accepted)
         return "wrong_type", (
             f"{topic} carries {type_name}, but the package {type_name.partition('/')[0]} is not "

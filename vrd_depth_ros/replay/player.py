@@ -9,7 +9,8 @@ from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.replay.bag_reader import Bag, Record
 from vrd_depth_ros.replay.scorecard import Scorecard
 from vrd_depth_ros.replay.topics import Topics
-from vrd_depth_ros.stream.pairing import MAX_HELD
+from vrd_depth_ros.stream.buffer import MAX_HELD
+from vrd_depth_ros.stream.companions import COMPANIONS
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
 from vrd_depth_ros.stream.stream import Stream
 
@@ -23,15 +24,11 @@ class Player:
     def __init__(self, bag: Bag, topics: Topics, stream: Stream, scorecard: Scorecard) -> None:
         self._bag, self._stream, self._scorecard = bag, stream, scorecard
         self._parts = {topic: part for part, topic in topics.used().items()}
-        self._offers = {
-            "image": stream.offer_image,
-            "camera_info": stream.offer_camera_info,
-            "detections": stream.offer_detections,
-            "label_info": stream.offer_label_info,
-            "sensor_depth": stream.offer_sensor_depth,
-        }
-        if topics.sensor_depth:
-            stream.expect_sensor_depth()
+        for part in ("tf", "tf_static"):
+            if topic := _transforms_topic(bag, part):
+                self._parts[topic] = part
+        for part in COMPANIONS.keys() & self._parts.values():
+            stream.expect(part)
         self._now_ns = 0
         # By the identity of the header, which results carry: stamps may repeat.
         self._recorded: OrderedDict[int, tuple[Any, int]] = OrderedDict()
@@ -43,10 +40,8 @@ class Player:
                 break
             self._offer(record)
             yield from self._results()
-            self._scorecard.settle(self._now_ns)
         self._stream.flush()
         yield from self._results()
-        self._scorecard.settle(None)
 
     def _offer(self, record: Record) -> None:
         part, self._now_ns = self._parts[record.topic], record.time_ns
@@ -60,13 +55,20 @@ class Player:
             self._recorded[id(message.header)] = (message.header, record.time_ns)
             if len(self._recorded) > 2 * MAX_HELD:
                 self._recorded.popitem(last=False)
-        if part in self._offers:
-            self._offers[part](message, record.time_ns)
-        elif self._scorecard.depth:
-            self._scorecard.depth.offer(message, record.time_ns)
+        self._stream.offer(part, message, record.time_ns)
 
     def _results(self) -> Iterator[Timed]:
         for result in self._stream.drain():
             _, time_ns = self._recorded.get(id(result.header), (None, self._now_ns))
-            self._scorecard.add(result, time_ns, self._now_ns)
+            self._scorecard.add(result, time_ns)
             yield result, time_ns
+
+
+def _transforms_topic(bag: Bag, name: str) -> str | None:
+    """Return /tf or /tf_static, or else the only topic of that name in some namespace."""
+    found = [
+        each.name
+        for each in bag.topics.values()
+        if each.name.rpartition("/")[2] == name and each.type.lower().endswith("/tfmessage")
+    ]
+    return found[0] if len(found) == 1 else next((n for n in found if n.lstrip("/") == name), None)

@@ -33,6 +33,7 @@ from vrd_depth_ros.replay.summary import Summary
 from vrd_depth_ros.replay.topics import NONE, Topics, find_topics
 from vrd_depth_ros.stream.health import Health, Problem
 from vrd_depth_ros.stream.results import DepthResult
+from vrd_depth_ros.stream.schedule import ReplaySchedule
 from vrd_depth_ros.stream.stream import Stream
 
 _NO_DETECTIONS = (
@@ -78,9 +79,7 @@ class _Run:
 
     def play(self, pipeline: Pipeline, outputs: Mapping[str, Output]) -> Summary:
         request, scorecard, image = self._request, self._scorecard, self._topics.image
-        stream = Stream(
-            pipeline, request.settings, lossless=True, image_topic=image, detect=self._detect()
-        )
+        stream = Stream(pipeline, ReplaySchedule, image_topic=image, detect=self._detect())
         self._warnings += pipeline.runner.warnings
         about = _about(request, pipeline)
         player = Player(self._bag, self._topics, stream, scorecard)

@@ -64,7 +64,7 @@ class Scorecard:
         """Count a message of the bag."""
         self._rates[part].add(time_ns)
 
-    def add(self, result: DepthResult | GraphResult, time_ns: int, now_ns: int) -> None:
+    def add(self, result: DepthResult | GraphResult, time_ns: int) -> None:
         """Measure a result, whose image was recorded at `time_ns`."""
         stage = "graph" if isinstance(result, GraphResult) else "depth"
         seconds = (time_ns - self._rates["image"].first_ns) / SECOND
@@ -73,12 +73,7 @@ class Scorecard:
         self.series[f"{stage}_ms"].add(seconds, result.latency_ns / 1e6)
         if isinstance(result, GraphResult):
             self._add_graph(result, seconds)
-        elif self.depth:
-            self.depth.add(result, seconds, now_ns)
-
-    def settle(self, now_ns: int | None) -> None:
-        """Score the depth whose measurement has come; None says that the bag has ended."""
-        for scored in self.depth.settle(now_ns) if self.depth else ():
+        elif self.depth and (scored := self.depth.add(result, seconds)):
             self.series["abs_rel"].add(scored.seconds, scored.figures["abs_rel"])
             if self.gallery:
                 self.gallery.add_depth(scored)

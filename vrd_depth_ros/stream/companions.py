@@ -1,130 +1,115 @@
-"""Finds each image's CameraInfo and sensor depth, which come just before or after it."""
+"""The one way in which an image gets the messages that belong to it, such as its CameraInfo."""
 
+import math
 from collections import deque
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
-from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.core.stamps import SECOND, Timeline, nanoseconds
+from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.stream.health import Health
-from vrd_depth_ros.stream.pairing import MAX_REORDERING
-from vrd_depth_ros.stream.slots import Shot
+from vrd_depth_ros.stream.buffer import MAX_REORDERING, BufferedImage, Match, message_bytes
 
-INFO_TOLERANCE = SECOND // 50
-INFO_WAIT = SECOND // 50
-DEPTH_WAIT = SECOND // 4
-MAX_HELD = 64
-STREAK = 3
-"""Images in a row with a CameraInfo of their own, after which the next waits for one."""
-PATIENCE = 30
-"""Images without any sensor depth message, after which none waits for one."""
+MAX_MESSAGES = 256
+
+Limits = Callable[[Settings], tuple[float, float, float]]
+"""A topic's tolerance, grace and longest wait, in seconds; `CompanionTopic` explains them."""
+
+COMPANIONS: dict[str, Limits] = {
+    "camera_info": lambda s: (0.02, 0.02, 0.02),
+    "sensor_depth": lambda s: (s.sensor_depth_tolerance, 0.25, max(s.pairing_window, 0.25)),
+    "truth_depth": lambda s: (s.sensor_depth_tolerance, s.pairing_window, s.pairing_window),
+}
+"""To add a companion, name it here. Each image then has its nearest message in `companions`."""
 
 
-class Companions:
-    """Marks images ready, in order, when what belongs to them has come or is overdue.
+class CompanionTopic:
+    """Gives each image, in order, the message of one topic whose stamp is nearest to its own.
 
-    Live, the waits are short and by the clock. Lossless, an image waits for the next one, and for
-    sensor depth as long as for detections.
+    An image waits only while a message within the *tolerance* of its stamp is still to come, at
+    the topic's present rate. It waits for as long as the topic keeps publishing, however late
+    that runs, up to the *longest wait*. A topic that is *grace* seconds overdue has stopped, and
+    holds up no more images. So a late topic is used, and a slow, latched or dead one costs
+    no time.
     """
 
-    def __init__(self, settings: Settings, health: Health, lossless: bool) -> None:
-        self.settings = settings
-        self._health = health
-        self._lossless = lossless
-        self._waiting: deque[Shot] = deque()
-        self._infos: Timeline[Calibration] = Timeline()
-        self._latest_info: Calibration | None = None
-        self._info_streak = STREAK
-        self._depths: Timeline[Any] = Timeline()
-        self._patience = 0
-        self._depth_expected = False
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.expected = False
+        """Whether the topic is known to exist; until then, no image waits for it."""
+        self.waiting: deque[BufferedImage] = deque()
+        self._messages: Timeline[Any] = Timeline()
+        self._stamps: deque[int] = deque(maxlen=4)
+        self._due_ns: int | None = None
+        self._lag_ns = 0
+        self._in_step = True
 
     @property
-    def waiting(self) -> bool:
-        """Whether an image is not ready yet."""
-        return bool(self._waiting)
+    def interval(self) -> int:
+        """The shortest of the last few gaps between stamps; 0 before there are two."""
+        return min((late - early for early, late in pairwise(self._stamps)), default=0)
 
-    def add_image(self, shot: Shot) -> None:
+    @property
+    def held_bytes(self) -> int:
+        """The memory of the messages that are kept for images to come."""
+        return sum(map(message_bytes, self._messages.values()))
+
+    def add_message(self, message: Any, now_ns: int, memory_limit: float = math.inf) -> None:
+        """Keep a message, and no more older ones than fit in the limit."""
+        stamp, self.expected = stamp_ns(message.header), True
+        if self._stamps and stamp < self._stamps[-1] - MAX_REORDERING:
+            self._messages.clear()
+            self._stamps.clear()
+        if not self._stamps or stamp > self._stamps[-1]:
+            self._stamps.append(stamp)
+            self._due_ns = now_ns + min(self.interval, SECOND)
+            own = next((image for image in self.waiting if image.stamp_ns >= stamp), None)
+            self._lag_ns = now_ns - own.arrived_ns if own else 0
+        self._messages.add(stamp, message)
+        most = min(memory_limit / max(message_bytes(message), 1), MAX_MESSAGES)
+        while len(self._messages) > max(most, 1):
+            self._messages.pop_oldest()
+
+    def add_image(self, image: BufferedImage) -> None:
         """Start an image's wait."""
-        shot.calibration = self._latest_info
-        self._waiting.append(shot)
-        self._patience = max(self._patience - 1, 0)
+        if self.expected:
+            image.awaited += 1
+            self.waiting.append(image)
 
-    def add_info(self, stamp_ns: int, calibration: Calibration) -> None:
-        """Keep a calibration."""
-        self._latest_info = calibration
-        self._keep(self._infos, stamp_ns, calibration)
+    def advance(self, now_ns: int, settings: Settings, through: float = -1) -> None:
+        """Match the images whose wait is over, and all up to the serial `through`."""
+        tolerance, grace, longest = map(nanoseconds, COMPANIONS[self.name](settings))
+        while self.waiting:
+            image = self.waiting[0]
+            if self._due_ns is None:
+                self._due_ns = image.arrived_ns + longest - grace
+            # By the stamps as well, for a bag whose recorded times stand still.
+            overtaken = self.waiting[-1].tick_ns - image.tick_ns > longest
+            patient = image.serial > through and not overtaken
+            if patient and now_ns < self._deadline(image, tolerance, grace, longest):
+                return
+            self._match(self.waiting.popleft(), tolerance)
 
-    def add_depth(self, stamp_ns: int, message: Any) -> None:
-        """Keep a sensor depth message, undecoded."""
-        self._depth_expected, self._patience = True, PATIENCE
-        self._keep(self._depths, stamp_ns, message)
+    def _deadline(self, image: BufferedImage, tolerance: int, grace: int, longest: int) -> float:
+        """Return until when an image waits."""
+        briefly = image.arrived_ns + grace if self._in_step else -math.inf
+        if self._messages:
+            lead, interval = image.stamp_ns - self._messages.newest, self.interval
+            if lead > longest + interval or self._messages.oldest > image.stamp_ns + MAX_REORDERING:
+                return briefly  # The two topics are not at the same time, as after a jump.
+            if lead <= 0:
+                return -math.inf
+            if lead <= min(tolerance, (interval or tolerance) / 2) or lead < interval - tolerance:
+                # Nothing nearer will come. Held as long as the others, the image keeps its pace.
+                return image.arrived_ns + min(self._lag_ns, longest)
+        return min(max(briefly, (self._due_ns or 0) + grace), image.arrived_ns + longest)
 
-    def expect_depth(self) -> None:
-        """Let the first images wait for sensor depth, although none has come yet."""
-        if not self._depth_expected:
-            self._depth_expected, self._patience = True, PATIENCE
-
-    def advance(self, now_ns: int) -> None:
-        """Complete the images whose wait is over."""
-        while self._waiting and self._may_go(self._waiting[0], now_ns):
-            self._complete(self._waiting.popleft())
-
-    def flush(self) -> None:
-        """Complete every image with what has come."""
-        while self._waiting:
-            self._complete(self._waiting.popleft())
-
-    def rewind(self, stamp_ns: int) -> None:
-        """Forget the messages of the old time, now that images have jumped back to this stamp."""
-        for timeline in (self._infos, self._depths):
-            if timeline and timeline.newest > stamp_ns + MAX_REORDERING:
-                timeline.clear()
-
-    def _keep(self, timeline: Timeline[Any], stamp_ns: int, item: Any) -> None:
-        if timeline and stamp_ns < timeline.newest - MAX_REORDERING:
-            # Time jumped back, and this topic is the first to show it.
-            if self._waiting and self._waiting[-1].stamp_ns > stamp_ns + MAX_REORDERING:
-                self.flush()
-            timeline.clear()
-        timeline.add(stamp_ns, item)
-        if len(timeline) > MAX_HELD:
-            timeline.pop_oldest()
-
-    def _may_go(self, shot: Shot, now_ns: int) -> bool:
-        tolerance = nanoseconds(self.settings.sensor_depth_tolerance)
-        has_depth = not self._patience or self._depths.settled(shot.stamp_ns, tolerance)
-        if self._lossless:
-            newest = self._waiting[-1]
-            overdue = newest.tick_ns - shot.tick_ns > nanoseconds(self.settings.pairing_window)
-            return newest is not shot and (has_depth or overdue)
-        waited = now_ns - shot.arrived_ns
-        has_info = self._info_streak < STREAK or self._infos.settled(shot.stamp_ns, INFO_TOLERANCE)
-        return (has_depth or waited >= DEPTH_WAIT) and (has_info or waited >= INFO_WAIT)
-
-    def _complete(self, shot: Shot) -> None:
-        shot.ready = True
-        own = self._infos.nearest(shot.stamp_ns, INFO_TOLERANCE)
-        self._info_streak = self._info_streak + 1 if own else 0
-        shot.calibration = own or shot.calibration or self._latest_info
-        if not self._depth_expected:
-            return
-        tolerance = nanoseconds(self.settings.sensor_depth_tolerance)
-        shot.sensor_depth = self._depths.nearest(shot.stamp_ns, tolerance)
-        if shot.sensor_depth is None:
-            self._health.drop("sensor_depth_missing", self._advice(shot))
-        while len(self._depths) > 4 and self._depths.oldest < shot.stamp_ns - tolerance:
-            self._depths.pop_oldest()
-
-    def _advice(self, shot: Shot) -> str:
-        if not (self._patience and self._depths):
-            return (
-                "No sensor depth arrives, so depth is predicted. Check the depth camera's driver."
-            )
-        ends = (self._depths.oldest, self._depths.newest)
-        offset = min((end - shot.stamp_ns for end in ends), key=abs) / SECOND
-        return (
-            f"An image has no sensor depth within {self.settings.sensor_depth_tolerance:g} s of "
-            f"its stamp (depth at hand is {offset:+.3f} s off), so its depth is predicted. "
-            "Synchronise the two streams in the driver, or raise sensor_depth_tolerance."
-        )
+    def _match(self, image: BufferedImage, tolerance: int) -> None:
+        image.awaited -= 1
+        stamp = self._messages.nearest_stamp(image.stamp_ns)
+        self._in_step = stamp is not None and abs(stamp - image.stamp_ns) <= tolerance
+        if stamp is not None:
+            image.companions[self.name] = Match(self._messages[stamp], stamp - image.stamp_ns)
+            while len(self._messages) > 2 and self._messages.oldest < stamp:
+                self._messages.pop_oldest()

@@ -131,6 +131,13 @@ class Health:
             events = self._events.get(name)
             return (self._clock() - events[-1]) / SECOND if events else None
 
+    def is_steady(self, name: str) -> bool:
+        """Tell whether messages have come for long enough that their rate means something."""
+        with self._lock:
+            now = self._clock()
+            ages = {(now - at) * 5 // RATE_SPAN for at in self._events.get(name, ())}
+        return ages >= set(range(5))
+
     def rate(self, name: str) -> float:
         """Return the recent messages a second, which falls to zero when they stop."""
         with self._lock:

@@ -2,18 +2,17 @@
 
 import statistics
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from vrd_depth_ros.core.stamps import SECOND, Timeline, nanoseconds
+from vrd_depth_ros.core.stamps import SECOND, nanoseconds
+from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.buffer import MAX_HELD, ImageBuffer, message_bytes
 from vrd_depth_ros.stream.health import Health
-from vrd_depth_ros.stream.slots import Pair, Shot
+from vrd_depth_ros.stream.schedule import GraphJob
 
-MAX_HELD = 1024
-MAX_REORDERING = SECOND // 4
-"""An unseen stamp this little behind the newest is a late frame, not a jump in time."""
-MEGABYTE = 1 << 20
 OFF_CLOCK = "detections_unmatched"
 
 
@@ -27,84 +26,72 @@ class _Waiting:
 
 
 class Pairing:
-    """Keeps images for late detections, and detections for late images.
+    """Finds each detection message's image in the buffer, or keeps it until that image comes.
 
-    Only stamps and the order of arrival decide, so a bag pairs alike at any speed.
+    Only stamps and the order of arrival decide, so a bag pairs alike at any speed. A message that
+    finds no image is counted, and `health` is told the likely cause.
     """
 
-    def __init__(self, settings: Settings, health: Health, lossless: bool = False) -> None:
-        self.settings = settings
+    def __init__(
+        self, buffer: ImageBuffer, settings: Callable[[], Settings], health: Health
+    ) -> None:
+        self._images, self._gone = buffer.images, buffer.gone
+        self._settings = settings
         self._health = health
-        self._lossless = lossless
-        self._images: Timeline[Shot] = Timeline()
-        self._bytes = 0
         self._waiting: deque[_Waiting] = deque()
-        self._gone: dict[int, str] = {}
         self._leads: deque[int] = deque(maxlen=15)
         self._outcomes: deque[bool] = deque(maxlen=10)
         self._doubt: _Waiting | None = None
         self._first_stamp = 0
         self._zero_taken = False
 
-    def jumps_back(self, stamp_ns: int) -> bool:
-        """Tell whether an image with this stamp means that time started again."""
-        behind = self._images.newest - stamp_ns if self._images else 0
-        return behind > MAX_REORDERING or (behind > 0 and stamp_ns in self._images)
+    @property
+    def held_bytes(self) -> int:
+        """The memory of the messages that await their images."""
+        return sum(message_bytes(each.message) for each in self._waiting)
 
     def restart(self) -> None:
-        """Forget the old time's images, and the detections that awaited more of them."""
+        """Forget the detections that awaited more images of the old time."""
         if self._images:
             early = [each for each in self._waiting if self._target(each) <= self._images.newest]
             self._health.drop("detections_before_time_jump", count=len(self._waiting) - len(early))
             self._waiting = deque(early)
         for waiting in self._waiting:
             waiting.lead_ns = None
-        while self._images:
-            self._release("detections_before_time_jump")
         self._zero_taken = False
 
-    def add_image(self, shot: Shot) -> list[Pair]:
-        """Keep an image, and return the pairs that it completes."""
-        if not self._images:
-            self._first_stamp = shot.stamp_ns
-        elif shot.stamp_ns in self._images:
-            twin = self._images[shot.stamp_ns]
-            twin.expired = True
-            self._bytes -= twin.size_bytes
+    def image_added(self, repeats: bool) -> list[GraphJob]:
+        """Return the jobs that the buffer's new image completes; it may repeat a stamp."""
+        if repeats:
             self._zero_taken = False
-            if self._outcomes and self.settings.pairing == "stamp":
+            if self._outcomes and self._settings().pairing == "stamp":
                 self._health.warn(
                     "image_stamp_repeats",
-                    f"Several images have the stamp {shot.stamp_ns / SECOND:.6f} s, so detections "
-                    "get the latest of them, which may not be their own. Make the camera stamp "
-                    "each image, or accept this with pairing:=latest.",
+                    f"Several images have the stamp {self._images.newest / SECOND:.6f} s, so "
+                    "detections get the latest of them, which may not be their own. Make the "
+                    "camera stamp each image, or accept this with pairing:=latest.",
                 )
-        self._images.add(shot.stamp_ns, shot)
-        self._bytes += shot.size_bytes
-        pairs = self._review(final=False)
-        self._expire()
-        return pairs
+        elif len(self._images) == 1:
+            self._first_stamp = self._images.newest
+        return self._review(final=False)
 
-    def add_broken(self, stamp_ns: int) -> None:
-        """Note an image that was refused, so that its detections raise no second alarm."""
-        self._remember(stamp_ns, "detections_of_bad_image")
-
-    def add_detections(self, message: Any, stamp_ns: int, arrived_ns: int) -> list[Pair]:
-        """Return the message's pair, or keep it until the next image decides its fate."""
-        waiting = _Waiting(message, stamp_ns, arrived_ns)
-        if pair := self._match(waiting, final=False):
-            return [pair]
+    def add_detections(self, message: Any, now_ns: int, memory_limit: float) -> list[GraphJob]:
+        """Return the message's job, or keep it until the next image decides its fate."""
+        waiting = _Waiting(message, stamp_ns(message.header), now_ns)
+        if job := self._match(waiting, final=False):
+            return [job]
         self._waiting.append(waiting)
-        if len(self._waiting) > MAX_HELD:
+        most = min(memory_limit / max(message_bytes(message), 1), MAX_HELD)
+        while len(self._waiting) > max(most, 1):
             self._waiting.popleft()
             self._health.drop("detections_without_image")
         return []
 
-    def flush(self) -> list[Pair]:
+    def flush(self) -> list[GraphJob]:
         """Decide on all waiting detections, because no more images come."""
-        pairs = self._review(final=True)
+        jobs = self._review(final=True)
         self.explain()
-        return pairs
+        return jobs
 
     def explain(self) -> None:
         """Report the offset of detections that have found no image for some time."""
@@ -116,41 +103,41 @@ class Pairing:
         self._doubt = None
 
     def _target(self, waiting: _Waiting) -> int:
-        return waiting.stamp_ns - nanoseconds(self.settings.detection_offset)
+        return waiting.stamp_ns - nanoseconds(self._settings().detection_offset)
 
-    def _match(self, waiting: _Waiting, final: bool) -> Pair | None:
+    def _match(self, waiting: _Waiting, final: bool) -> GraphJob | None:
         if not self._images:
             return None
         if waiting.lead_ns is None:
             waiting.lead_ns = waiting.stamp_ns - self._images.newest
-        target, tolerance = self._target(waiting), nanoseconds(self.settings.pairing_tolerance)
-        if self.settings.pairing == "latest":
+        target, tolerance = self._target(waiting), nanoseconds(self._settings().pairing_tolerance)
+        if self._settings().pairing == "latest":
             target = self._images.newest
         elif waiting.stamp_ns == 0 and self._zero_taken and self._images.newest != 0:
             # A simulation's first image is stamped zero, but it does not own all unstamped boxes.
             return None
-        shot = self._images.nearest(target, tolerance)
-        if shot is None or not (final or self._images.settled(target, tolerance)):
+        image = self._images.nearest(target, tolerance)
+        if image is None or not (final or self._images.settled(target, tolerance)):
             return None
         self._zero_taken |= waiting.stamp_ns == 0
         self._outcomes.append(True)
         if all(self._outcomes):
             self._leads.clear()
             self._health.resolve(OFF_CLOCK)
-        return Pair(shot, waiting.message, max(shot.arrived_ns, waiting.arrived_ns))
+        return GraphJob(image, waiting.message, max(image.arrived_ns, waiting.arrived_ns))
 
-    def _review(self, final: bool) -> list[Pair]:
-        pairs = []
-        window = nanoseconds(self.settings.pairing_window)
+    def _review(self, final: bool) -> list[GraphJob]:
+        jobs = []
+        window = nanoseconds(self._settings().pairing_window)
         waited, self._waiting = self._waiting, deque()
         for waiting in waited:
-            if pair := self._match(waiting, final):
-                pairs.append(pair)
+            if job := self._match(waiting, final):
+                jobs.append(job)
             elif not final and self._may_come(self._target(waiting), window):
                 self._waiting.append(waiting)
             else:
                 self._give_up(waiting, window)
-        return sorted(pairs, key=lambda pair: pair.shot.stamp_ns)
+        return sorted(jobs, key=lambda job: job.image.stamp_ns)
 
     def _may_come(self, target: int, window: int) -> bool:
         return 0 < target - self._images.newest <= window
@@ -198,40 +185,17 @@ class Pairing:
         )
 
     def _late_advice(self, cause: str, lead_ns: int) -> str:
-        lag = self.settings.detection_offset - lead_ns / SECOND
+        lag = self._settings().detection_offset - lead_ns / SECOND
         late = f"Detections are stamped {lag:.3f} s behind the newest image when they arrive"
         if cause == "detections_too_late":
             return (
                 f"{late}, and their image is gone. For a slow detector, raise pairing_window "
-                f"(now {self.settings.pairing_window:g} s). For one on another clock, set "
+                f"(now {self._settings().pairing_window:g} s). For one on another clock, set "
                 f"detection_offset:={lead_ns / SECOND:.3f}."
             )
-        if cause == "detections_past_memory":
+        if cause == ImageBuffer.PAST_MEMORY:
             return (
                 f"{late}, and their image no longer fitted in memory. Raise pairing_memory (now "
-                f"{self.settings.pairing_memory} MB), or send smaller or compressed images."
+                f"{self._settings().pairing_memory} MB), or send smaller or compressed images."
             )
         return ""
-
-    def _expire(self) -> None:
-        # The image before the newest stays, however slow the camera is.
-        start = self._images.newest - nanoseconds(self.settings.pairing_window)
-        while len(self._images) > MAX_HELD or (
-            len(self._images) > 2 and self._images.oldest < start
-        ):
-            self._release("detections_too_late")
-        cap = self.settings.pairing_memory * MEGABYTE
-        while not self._lossless and len(self._images) > 1 and self._bytes > cap:
-            self._release("detections_past_memory")
-
-    def _release(self, cause: str) -> None:
-        shot = self._images.pop_oldest()
-        shot.expired = True
-        self._bytes -= shot.size_bytes
-        self._remember(shot.stamp_ns, cause)
-
-    def _remember(self, stamp_ns: int, cause: str) -> None:
-        self._gone.pop(stamp_ns, None)
-        self._gone[stamp_ns] = cause
-        if len(self._gone) > MAX_HELD:
-            del self._gone[next(iter(self._gone))]

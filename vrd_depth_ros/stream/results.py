@@ -6,6 +6,7 @@ from typing import Any
 from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.stream.buffer import Match
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,9 @@ class DepthResult:
     calibration: Calibration | None
     """The CameraInfo to publish, fitted to the image's size; None without usable intrinsics."""
     latency_ns: int
-    """From the image's arrival to this result; in a lossless stream, the work alone."""
+    """From the image's arrival to this result; in replay, the work alone."""
+    truth_depth: Match | None = None
+    """The nearest message of the `truth_depth` companion, which only replay offers."""
 
 
 @dataclass(frozen=True)
@@ -30,4 +33,6 @@ class GraphResult:
     encoded: EncodedFrame
     graph: SceneGraph
     latency_ns: int
-    """From the later of its two messages to this result; in a lossless stream, the work alone."""
+    """From the later of its two messages to this result; in replay, the work alone."""
+    age_ns: int
+    """The same from the image's arrival."""

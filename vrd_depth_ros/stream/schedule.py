@@ -1,19 +1,36 @@
-"""What a stream works on next, and which encoded frames keep their slots."""
+"""What a stream works on next: one policy for a robot, and one for a bag."""
 
+import math
 import statistics
-from collections import deque
+from abc import ABC, abstractmethod
+from collections import Counter, deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from vrd_depth_ros.core.stamps import SECOND
-from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.buffer import BufferedImage, ImageBuffer
 from vrd_depth_ros.stream.health import Health
-from vrd_depth_ros.stream.slots import Pair, Shot
 
 MAX_BACKLOG = 16
-BUSY = 0.7
-"""The share of our time, asked for by detections, above which only the newest are served."""
-RECENT = 8
+BUSY = 0.8
+"""The node is busy if a graph for every detection message would take this much of its time."""
+REGULAR = 0.85
+"""The detector has a stride if this many of its recent steps are equal."""
+STARVED = 12
+"""Frame times after which an output that has had nothing goes first."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class GraphJob:
+    """A detection message and its own image. The job of making depth is just the image."""
+
+    image: BufferedImage
+    message: Any
+    arrived_ns: int
+    """When the later of the two came."""
 
 
 class RateLimit:
@@ -36,154 +53,220 @@ class RateLimit:
         return True
 
 
-class Schedule:
-    """Orders the work.
+class Schedule(ABC):
+    """The queues of images and of graph jobs, thinned to `max_rate`. Its caller locks it.
 
-    Lossless, everything is served in order. Live, images with detections go first, depth takes
-    the newest image, and neither starves the other.
+    A subclass is a policy: it says what time it is, how much may be held, and what comes next.
+    Work is chosen only in `take`, so a message that comes during a job cannot undo that job.
     """
 
-    def __init__(self, slots: int, health: Health, lossless: bool) -> None:
+    def __init__(self, health: Health, clock: Callable[[], int]) -> None:
         self.depth_wanted = True
-        self._health = health
-        self._lossless = lossless
-        self._ring: list[Shot | None] = [None] * slots
-        self._shots: deque[Shot] = deque()
-        self._pairs: deque[Pair] = deque()
+        self.costs: dict[str, deque[int]] = {n: deque(maxlen=9) for n in ("encode", "relate")}
+        """The nanoseconds that the last few steps of each kind took."""
+        self._health, self._clock = health, clock
+        self._images: deque[BufferedImage] = deque()
+        self._graphs: deque[GraphJob] = deque()
         self._depth_limit, self._graph_limit = RateLimit(0.1), RateLimit(0.25)
-        self._turns = self._served_turn = 0
-        # Graphs since the last depth, and older images encoded since the newest was.
-        self._graphs = self._catch_ups = 0
-        self._serials: deque[int] = deque(maxlen=RECENT)
-        self._arrivals: deque[int] = deque(maxlen=MAX_BACKLOG)
-        self._costs: deque[int] = deque([0], maxlen=RECENT)
+        self._admitted = self._served = 0
+        self._last_detected = -2
 
-    def add_shot(self, shot: Shot, max_rate: float) -> None:
-        """Queue an image for depth."""
-        if not self._depth_limit.admit(shot.tick_ns, max_rate):
-            self._health.drop("image_over_max_rate")
-            return
-        self._turns += 1
-        shot.turn = self._turns
-        if self.depth_wanted or self._every_frame_detected():
-            self._shots.append(shot)
-        else:
-            self._shots.clear()
-            self._served_turn = shot.turn
+    @abstractmethod
+    def now(self, recorded_ns: int = 0) -> int:
+        """Return the stream's time; a bag's player passes each message's recorded time."""
 
-    def add_pair(self, pair: Pair, max_rate: float) -> None:
-        """Queue a detection message for its graph."""
-        shot = pair.shot
-        follows = bool(self._serials) and shot.serial == self._serials[-1] + 1
-        self._serials.append(shot.serial)
-        # When every image has detections, the limit picks those that depth has picked already.
-        if (follows and shot.turn is None) or not self._graph_limit.admit(shot.tick_ns, max_rate):
-            self._health.drop("detections_over_max_rate")
-            return
-        self._arrivals.append(pair.arrived_ns)
-        self._pairs.append(pair)
+    @abstractmethod
+    def waited(self, since_ns: int) -> int:
+        """Return the part of a result's latency that went by before its work began."""
 
+    @abstractmethod
+    def memory_limit(self, settings: Settings) -> float:
+        """Return the bytes that the stream may hold."""
+
+    @abstractmethod
+    def take(self, settings: Settings) -> BufferedImage | GraphJob | None:
+        """Remove and return the next job, if one is ready."""
+
+    @abstractmethod
     def restart(self, cause: str) -> None:
-        """Drop the queued work."""
-        self._health.drop(f"image_{cause}", count=self._turns - self._served_turn)
-        self._health.drop(f"detections_{cause}", count=len(self._pairs))
-        self._served_turn = self._turns
-        self._shots.clear()
-        self._pairs.clear()
+        """Deal with the queued work when the stream starts over."""
 
-    def peek(self) -> Shot | Pair | None:
-        """Drop what newer work has superseded, and return the next job."""
-        if not self._lossless:
-            while len(self._shots) > 1 and self._shots[1].ready:
-                self._shots.popleft()
-            self._thin_pairs()
-        shot = self._shots[0] if self._shots and self._shots[0].ready else None
-        pair = self._pairs[0] if self._pairs and self._pairs[0].shot.ready else None
-        if pair is None:
-            return shot
-        if self._lossless:
-            return shot if self._gives_depth(pair.shot) else pair
-        if shot and self._depth_is_due(pair):
-            return shot
-        return pair.shot if self._gives_depth(pair.shot) else pair
+    @property
+    def frame_ns(self) -> int:
+        """What depth and a graph take together; medians, so that one stall changes nothing."""
+        return sum(statistics.median_low(each) for each in self.costs.values() if each)
 
-    def take(self) -> Shot | Pair | None:
-        """Remove and return the next job."""
-        job = self.peek()
-        if isinstance(job, Pair):
-            self._pairs.popleft()
-            self._graphs += 1
-            self._catch_ups += job.shot.encoded is None
-            # The detector has passed older images, so their pictures need not stay in memory.
-            self._free(lambda holder: holder.serial < job.shot.serial)
-        elif job and job.turn:
-            if self.depth_wanted:
-                self._health.drop("image_skipped", count=job.turn - self._served_turn - 1)
-            self._served_turn, self._graphs = job.turn, 0
-            self._catch_ups = (
-                self._catch_ups + 1 if self._shots and job is not self._shots[0] else 0
-            )
-            while self._shots and not self._gives_depth(self._shots[0]):
-                self._shots.popleft()
+    def add_image(self, image: BufferedImage, max_rate: float) -> None:
+        """Queue an image for depth."""
+        if self._depth_limit.admit(image.tick_ns, max_rate):
+            image.number = self._admitted = self._admitted + 1
+            self._images.append(image)
+        else:
+            self._health.drop("image_over_max_rate")
+
+    def add_graph(self, job: GraphJob, max_rate: float) -> None:
+        """Queue a detection message for its graph."""
+        image = job.image
+        follows, self._last_detected = image.serial == self._last_detected + 1, image.serial
+        # When every image has detections, the limit picks those that depth has picked already.
+        if (follows and not image.number) or not self._graph_limit.admit(image.tick_ns, max_rate):
+            self._health.drop("detections_over_max_rate")
+        else:
+            image.jobs += 1
+            self._graphs.append(job)
+
+    def _remove(self, job: GraphJob, cause: str = "") -> GraphJob:
+        self._graphs.remove(job)
+        job.image.jobs -= 1
+        if cause:
+            self._health.drop(cause)
         return job
 
-    def claim_slot(self, shot: Shot, most: int) -> int:
-        """Give an image a slot, evicting the oldest so that at most `most` are taken."""
-        self._free(lambda holder: holder.expired)
-        serials = sorted(holder.serial for holder in self._ring if holder)
-        excess = len(serials) + 1 - min(most, len(self._ring))
-        if excess > 0:
-            self._free(lambda holder: holder.serial <= serials[excess - 1], spare_paired=False)
-        slot = self._ring.index(None)
-        self._ring[slot] = shot
-        return slot
 
-    def record(self, shot: Shot, encoded: EncodedFrame, cost_ns: int) -> None:
-        """Keep an image's encoding, and how long a graph takes that has to start with one."""
-        shot.encoded, shot.visited = encoded, True
-        self._costs.append(cost_ns)
+class ReplaySchedule(Schedule):
+    """Serves everything, in order, by the bag's clock: an image's depth, and then its graphs."""
 
-    def _free(self, doomed: Callable[[Shot], bool], spare_paired: bool = True) -> None:
-        spared = {pair.shot for pair in self._pairs} if spare_paired else set()
-        for slot, holder in enumerate(self._ring):
-            if holder and doomed(holder) and holder not in spared:
-                holder.encoded = self._ring[slot] = None
+    _recorded_ns = 0
 
-    def _depth_is_due(self, pair: Pair) -> bool:
-        if pair.shot.encoded:
-            return self._graphs >= MAX_BACKLOG
-        return self._catch_ups >= (1 if self._load() > BUSY else 3)
+    def now(self, recorded_ns: int = 0) -> int:
+        self._recorded_ns = max(self._recorded_ns, recorded_ns)
+        return self._recorded_ns
 
-    def _gives_depth(self, shot: Shot) -> bool:
-        return shot.turn is not None and shot.turn > self._served_turn
+    def waited(self, since_ns: int) -> int:
+        return 0
 
-    def _every_frame_detected(self) -> bool:
-        serials = self._serials
-        return len(serials) == RECENT and 0 < serials[-1] - serials[0] <= RECENT
+    def memory_limit(self, settings: Settings) -> float:
+        return math.inf
 
-    def _load(self) -> float:
-        """Return the share of our time that a graph for every detection message would take."""
-        if len(self._arrivals) < RECENT:
-            return 0.0
-        # Medians, so that neither a short burst nor a stall changes the verdict.
-        interval = statistics.median_high(late - early for early, late in pairwise(self._arrivals))
-        return statistics.median_low(self._costs) / max(interval, 1)
+    def take(self, settings: Settings) -> BufferedImage | GraphJob | None:
+        image = self._images[0] if self._images else None
+        job = self._graphs[0] if self._graphs else None
+        if job and not job.image.awaited and not (image and image.serial <= job.image.serial):
+            return self._remove(job)
+        return self._images.popleft() if image and not image.awaited else None
 
-    def _thin_pairs(self) -> None:
-        ready = [pair for pair in self._pairs if pair.shot.ready]
-        keep = ready[-MAX_BACKLOG:]
-        if not all(pair.shot.encoded for pair in keep) and (load := self._load()) > BUSY:
-            newest = ready[-1].shot
-            # Encoded images cost little. One that lost its slot keeps graphs coming when all do.
-            evicted = [pair for pair in keep if pair.shot.visited and not pair.shot.encoded]
-            keep = [pair for pair in keep if pair.shot.encoded] + evicted[-1:]
-            # Going back for a skipped image is waste if the next detections find theirs encoded.
-            overtaken = not self._gives_depth(newest) and any(
-                holder and holder.serial > newest.serial for holder in self._ring
-            )
-            if not (load > 1 and overtaken and self._every_frame_detected()):
-                keep.append(ready[-1])
-        for pair in ready:
-            if pair not in keep:
-                self._pairs.remove(pair)
-                self._health.drop("detections_skipped")
+    def restart(self, cause: str) -> None:
+        """Keep it all."""
+
+
+class LiveSchedule(Schedule):
+    """Serves as much as the processor can, and the newest.
+
+    While there is time for every detection message, each gets its graph in turn, and the time
+    left goes to the depth of the newest image. When there is not, the node is *busy*, and encodes
+    only images that will give a graph too. If the detector takes every Nth image, that is the
+    newest of those, so its depth is fresh and its graph follows when its detections come. If the
+    detector keeps no such stride, or nobody wants depth, it is the newest image whose detections
+    have come. Whatever happens, an output that has had nothing for twelve frame times goes next.
+    """
+
+    def __init__(self, health: Health, clock: Callable[[], int]) -> None:
+        super().__init__(health, clock)
+        self._detected: deque[tuple[int, int]] = deque(maxlen=21)
+        """The serial and the tick of each image that lately got detections."""
+        self._stride = self._detected_ns = self._depth_ns = self._graph_ns = 0
+        self._related = -1
+        """The image of the last graph. More detections of it do not hold up depth."""
+
+    def now(self, recorded_ns: int = 0) -> int:
+        return self._clock()
+
+    def waited(self, since_ns: int) -> int:
+        return self._clock() - since_ns
+
+    def memory_limit(self, settings: Settings) -> float:
+        return settings.pairing_memory * 2**20
+
+    def add_image(self, image: BufferedImage, max_rate: float) -> None:
+        super().add_image(image, max_rate)
+        self._prune()
+
+    def add_graph(self, job: GraphJob, max_rate: float) -> None:
+        if job.image.detected is None:
+            self._detected.append((job.image.serial, job.image.tick_ns))
+            self._detected_ns = self.now()
+            steps = Counter(late[0] - early[0] for early, late in pairwise(self._detected))
+            step, count = steps.most_common(1)[0] if steps else (0, 0)
+            regular = count >= max(REGULAR * steps.total(), 2) and step > 0
+            self._stride = step if regular and (step == 1 or not max_rate) else 0
+        for earlier in [each for each in self._graphs if each.image is job.image]:
+            self._remove(earlier, "detections_skipped")
+        super().add_graph(job, max_rate)
+
+    def restart(self, cause: str) -> None:
+        self._health.drop(f"image_{cause}", count=self._admitted - self._served)
+        self._served = self._admitted
+        for job in list(self._graphs):
+            self._remove(job, f"detections_{cause}")
+        self._images.clear()
+        self._detected.clear()
+        self._stride = 0
+
+    def take(self, settings: Settings) -> BufferedImage | GraphJob | None:
+        now, frame = self.now(), self.frame_ns
+        busy = self._is_busy(now, frame, settings.max_rate)
+        self._prune()
+        images = [image for image in self._images if not image.awaited]
+        expected = next(filter(self._is_expected, images), None)
+        fresh = expected or (images[-1] if images and self.depth_wanted else None)
+        graphs = [job for job in self._graphs if not job.image.awaited]
+        encoded = next((job for job in graphs if job.image.encoded), None)
+        ahead = busy and self._stride and self.depth_wanted
+
+        depth_starved = busy and now - STARVED * frame > self._depth_ns <= self._graph_ns
+        repeats = encoded and encoded.image.serial == self._related
+        if fresh and self.depth_wanted and (depth_starved or repeats):
+            return self._take_depth(fresh)
+        if ahead and not encoded and now - self._graph_ns <= STARVED * frame:
+            # Going back for a skipped image would cost a fresh one its turn.
+            for job in [job for job in graphs if not job.image.was_encoded]:
+                if not self._gives_depth(job.image):
+                    self._remove(job, "detections_skipped")
+                elif not expected:
+                    continue
+                graphs.remove(job)
+        if not graphs:
+            image = fresh if not busy else expected if ahead else None
+            return image and self._take_depth(image)
+        job = (encoded or graphs[-1]) if busy else graphs[-MAX_BACKLOG:][0]
+        for passed in graphs[: graphs.index(job)]:
+            self._remove(passed, "detections_skipped")
+        if self._gives_depth(job.image) and not job.image.encoded:
+            return self._take_depth(job.image)
+        self._graph_ns, self._related = now, job.image.serial
+        return self._remove(job)
+
+    def _is_busy(self, now_ns: int, frame_ns: float, max_rate: float) -> bool:
+        if len(self._detected) < MAX_BACKLOG // 2:  # A short burst is served whole.
+            return False
+        period = (self._detected[-1][1] - self._detected[0][1]) / (len(self._detected) - 1)
+        period = max(period, SECOND / max_rate if max_rate else 0)
+        silence = now_ns - self._detected_ns
+        if silence > 3 * period + SECOND:
+            self._detected.clear()
+            self._stride = 0
+        return frame_ns > BUSY * period and silence < 3 * frame_ns
+
+    def _gives_depth(self, image: BufferedImage) -> bool:
+        return (image.number or 0) > self._served
+
+    def _is_expected(self, image: BufferedImage) -> bool:
+        """Tell whether the detector's stride lands on an image."""
+        return bool(self._stride) and (image.serial - self._detected[-1][0]) % self._stride == 0
+
+    def _prune(self) -> None:
+        """Forget what can never be served, so that it holds no memory."""
+        for job in [job for job in self._graphs if job.image.released == ImageBuffer.PAST_MEMORY]:
+            self._remove(job, "detections_skipped")
+        fresh = list(filter(self._gives_depth, self._images))
+        ready = [each for each in fresh if not each.awaited]
+        expected = [each for each in ready if self._is_expected(each) and not each.released]
+        keep = (*expected[-1:], *ready[-1:])
+        self._images = deque(each for each in fresh if each.awaited or each in keep)
+
+    def _take_depth(self, image: BufferedImage) -> BufferedImage:
+        number = image.number or 0
+        if self.depth_wanted:
+            self._health.drop("image_skipped", count=number - self._served - 1)
+        self._served, self._depth_ns = number, self.now()
+        return image

@@ -3,122 +3,104 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from vrd_depth_ros.camera.calibration import Calibration
+from vrd_depth_ros.camera.frame import Frame
+from vrd_depth_ros.camera.transforms import TransformBuffer
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.detections.detection import SKIP_REASONS, Detection
 from vrd_depth_ros.messages.camera_info import calibration_from, is_rectified
 from vrd_depth_ros.messages.detections import UNKNOWN_CLASS, DetectionReader
-from vrd_depth_ros.messages.header import stamp_ns
+from vrd_depth_ros.messages.transforms import add_transforms
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.pipeline import Pipeline
-from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.buffer import BufferedImage
+from vrd_depth_ros.stream.camera_identity import NOT_OPTICAL, optical_doubt
+from vrd_depth_ros.stream.depth_choice import DepthChoice
 from vrd_depth_ros.stream.frames import FrameReader
 from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.intake import Intake
+from vrd_depth_ros.stream.monitor import check_rates
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
-from vrd_depth_ros.stream.slots import Pair, Shot
+from vrd_depth_ros.stream.schedule import GraphJob, Schedule
 from vrd_depth_ros.tracking.tracker import Tracker
 
-POLL = 0.01
-"""Seconds between looks at an image that awaits its CameraInfo or sensor depth."""
+POLL = 0.002
+"""Seconds between looks at an image that waits for a companion."""
 
 
 class Stream:
-    """Any thread offers messages, which is cheap, and one thread steps through the work.
+    """Any thread offers messages, which is quick, and one thread steps through the work.
 
-    Bad input never raises: it is counted and explained in `health`. A live stream serves the newest
-    input. A lossless one serves all of it in order, and its time is the offers' `now_ns`. With
-    `detect`, every image gets a graph from that function's detections.
+    `policy` is `LiveSchedule`, which serves the newest input, or `ReplaySchedule`, which serves
+    all of it. Bad input never raises: it is counted and explained in `health`. With `detect`,
+    every image gets a graph from that function's detections. The settings are the pipeline's.
+
+        stream = Stream(pipeline, ReplaySchedule)
+        stream.offer("image", image, recorded_ns)
+        stream.offer("detections", detections, recorded_ns)
+        stream.flush()
+        depth, graph = stream.drain()
     """
 
     def __init__(
         self,
         pipeline: Pipeline,
-        settings: Settings,
-        lossless: bool = False,
+        policy: type[Schedule],
         *,
         image_topic: str = "",
         detect: Callable[[Pixels], list[Detection]] | None = None,
         clock: Callable[[], int] = time.monotonic_ns,
     ) -> None:
-        self.image_topic = image_topic
-        self.health = Health(self._now)
-        self._pipeline = pipeline
-        self._settings = settings
-        self._lossless = lossless
-        self._detect = detect
-        self._clock = clock
-        self._recorded_ns = 0
+        self.health: Health = Health(lambda: self.schedule.now())
+        self.schedule = policy(self.health, clock)
+        self._pipeline, self._detect, self._clock = pipeline, detect, clock
+        self._image_topic = image_topic
         self._changed = threading.Condition()
-        self._intake = Intake(settings, self.health, lossless)
-        self._detections = DetectionReader(settings.labels, self.health.warn)
+        self._intake = Intake(self.schedule, lambda: pipeline.settings, self.health)
+        self._transforms = TransformBuffer()
         self._frames = FrameReader(self.health)
+        self._depth_choice = DepthChoice(self._intake.companions["sensor_depth"], self.health)
+        self._detections = DetectionReader(pipeline.settings.labels, self.health.warn)
         self._tracker = Tracker()
         self._notices: set[str] = set()
         self._epoch = 0
-        self._relate_ns = 0
-        self._woken = False
 
-    @property
-    def settings(self) -> Settings:
-        """The settings in use; assigning them changes the pipeline's as well."""
-        return self._settings
+    def offer(self, topic: str, message: Any, recorded_ns: int = 0) -> None:
+        """Take a message, which must not change afterwards.
 
-    @settings.setter
-    def settings(self, settings: Settings) -> None:
+        `topic` is `image`, `detections`, `label_info`, `tf`, `tf_static` or one of `COMPANIONS`.
+        """
         with self._changed:
-            self._pipeline.settings = self._settings = settings
-            self._intake.configure(settings)
+            now = self.schedule.now(recorded_ns)
+            self.health.count(topic)
+            if topic in ("tf", "tf_static"):
+                add_transforms(self._transforms, message, static=topic == "tf_static")
+                return
+            if topic == "image":
+                self._intake.add_image(message, now, self_detected=self._detect is not None)
+            elif topic == "detections":
+                self._intake.add_detections(message, now)
+            elif topic == "label_info":
+                self._detections.set_label_info(message)
+                self.health.resolve(UNKNOWN_CLASS)
+            else:
+                self._intake.add_companion(topic, message, now)
+            self._intake.advance(now)
+            self._intake.fit_memory(now)
+            self._changed.notify_all()
 
-    @property
-    def depth_wanted(self) -> bool:
-        """If false, an image is encoded only when it has detections, or is sure to get some."""
-        return self._intake.schedule.depth_wanted
-
-    @depth_wanted.setter
-    def depth_wanted(self, wanted: bool) -> None:
-        self._intake.schedule.depth_wanted = wanted
-
-    def offer_image(self, message: Any, now_ns: int | None = None) -> None:
-        """Take an Image or CompressedImage, which must not change afterwards."""
-        with self._arrival("image", now_ns) as now:
-            self._intake.add_image(message, now, self_detected=self._detect is not None)
-
-    def offer_detections(self, message: Any, now_ns: int | None = None) -> None:
-        """Take a vision_msgs/Detection2DArray or a yolo_msgs/DetectionArray."""
-        with self._arrival("detections", now_ns) as now:
-            self._intake.add_detections(message, now)
-
-    def offer_camera_info(self, message: Any, now_ns: int | None = None) -> None:
-        """Take a CameraInfo, which holds until the next one."""
-        with self._arrival("camera_info", now_ns):
-            self._intake.companions.add_info(stamp_ns(message.header), calibration_from(message))
-
-    def offer_label_info(self, message: Any, now_ns: int | None = None) -> None:
-        """Take a vision_msgs/LabelInfo, which holds until the next one."""
-        with self._arrival("label_info", now_ns):
-            self._detections.set_label_info(message)
-            self.health.resolve(UNKNOWN_CLASS)
-
-    def offer_sensor_depth(self, message: Any, now_ns: int | None = None) -> None:
-        """Take a depth Image, or a CompressedImage of compressedDepth."""
-        with self._arrival("sensor_depth", now_ns):
-            self._intake.companions.add_depth(stamp_ns(message.header), message)
-
-    def expect_sensor_depth(self) -> None:
-        """Let the first images wait for sensor depth, whose topic is known to exist."""
-        with self._changed:
-            self._intake.companions.expect_depth()
+    def expect(self, companion: str) -> None:
+        """Let the first images wait for a companion whose topic is known to exist."""
+        self._intake.companions[companion].expected = True
 
     def flush(self) -> None:
         """Say that the input has ended, so that nothing waits for more; then `drain`."""
         with self._changed:
-            self._intake.flush()
-            self._changed.notify_all()
+            self._intake.flush(self.schedule.now())
 
     def reset(self) -> None:
         """Forget the queues of a live stream, and the tracks; calibration and labels stay."""
@@ -128,34 +110,27 @@ class Stream:
     def check(self) -> None:
         """Look for problems that no message announces; call this about once a second."""
         with self._changed:
-            self._intake.check(self._now())
+            self._intake.check(self.schedule.now())
+            frame_ms = self.schedule.frame_ns / 1e6
+        check_rates(self.health, self._pipeline.settings, self.schedule.depth_wanted, frame_ms)
 
-    def wait(self, timeout: float) -> bool:
-        """Block until `step` has work, `wake` is called or the seconds pass; true for work."""
+    def step(self, timeout: float = 0.0) -> DepthResult | GraphResult | None:
+        """Do the next piece of work; None if there is none within these seconds."""
         deadline = time.monotonic() + timeout
-        with self._changed:
-            while not (ready := self._has_work()) and not self._woken:
-                left = deadline - time.monotonic()
-                if left <= 0:
-                    break
-                self._changed.wait(min(left, POLL) if self._intake.companions.waiting else left)
-            self._woken = False
-        return ready
-
-    def wake(self) -> None:
-        """End the present or the next `wait`."""
-        with self._changed:
-            self._woken = True
-            self._changed.notify_all()
-
-    def step(self) -> DepthResult | GraphResult | None:
-        """Do the next piece of work; None if there is none."""
         while True:
             with self._changed:
-                job = self._intake.schedule.take() if self._has_work() else None
-            if job is None:
-                return None
-            result = self._graph(job) if isinstance(job, Pair) else self._depth(job)
+                self._intake.advance(self.schedule.now())
+                job = self.schedule.take(self._pipeline.settings)
+                if job is None:
+                    if (left := deadline - time.monotonic()) <= 0:
+                        return None
+                    waiting = any(each.waiting for each in self._intake.companions.values())
+                    self._changed.wait(min(left, POLL) if waiting else left)
+                    continue
+                if isinstance(job, GraphJob):
+                    encoded = job.image.encoded
+                    self._intake.buffer.detector_reached(job.image)
+            result = self._graph(job, encoded) if isinstance(job, GraphJob) else self._depth(job)
             if result:
                 return result
 
@@ -163,76 +138,94 @@ class Stream:
         """Step until there is no work left."""
         return iter(self.step, None)
 
-    def _now(self) -> int:
-        return self._recorded_ns if self._lossless else self._clock()
-
-    @contextmanager
-    def _arrival(self, topic: str, now_ns: int | None) -> Iterator[int]:
-        with self._changed:
-            self._recorded_ns = max(self._recorded_ns, now_ns or 0)
-            self.health.count(topic)
-            yield self._now()
-            if self._has_work() or self._intake.companions.waiting:
-                self._changed.notify_all()
-
-    def _has_work(self) -> bool:
-        self._intake.companions.advance(self._now())
-        return self._intake.schedule.peek() is not None
-
-    def _depth(self, shot: Shot) -> DepthResult | None:
-        start = self._clock() if self._lossless else shot.arrived_ns
-        encoded, calibration = self._encode(shot)
+    def _depth(self, image: BufferedImage) -> DepthResult | None:
+        start = self._clock() - self.schedule.waited(image.arrived_ns)
+        encoded, calibration = self._encode(image)
         if encoded is None:
             return None
-        return DepthResult(shot.message.header, encoded, calibration, self._done("depth", start))
+        latency, truth = self._done("depth", start), image.companions.get("truth_depth")
+        return DepthResult(image.message.header, encoded, calibration, latency, truth)
 
-    def _graph(self, pair: Pair) -> GraphResult | None:
-        shot, start = pair.shot, self._clock() if self._lossless else pair.arrived_ns
-        encoded = shot.encoded or self._encode(shot)[0]
+    def _graph(self, job: GraphJob, encoded: EncodedFrame | None) -> GraphResult | None:
+        image, settings = job.image, self._pipeline.settings
+        start, born = (self._clock() - self.schedule.waited(e.arrived_ns) for e in (job, image))
+        encoded = encoded or self._encode(image)[0]
         if encoded is None:
             self.health.drop("detections_of_bad_image")
             return None
-        if shot.epoch != self._epoch:
-            self._epoch = shot.epoch
+        if image.epoch != self._epoch:
+            self._epoch = image.epoch
             self._tracker.reset()
-        if pair.message is None and self._detect:
+        if job.message is None and self._detect:
             detections = self._detect(encoded.frame.rgb)
-            start = self._clock()
+            start = began = self._clock()
         else:
-            detections = self._detections.read(pair.message, encoded.frame.size, self._settings)
-        began = self._clock()
-        graph = self._tracker.update(self._pipeline.observe(encoded, detections), self._settings)
-        self._relate_ns = self._clock() - began
-        self.health.time("relate", self._relate_ns)
+            began = self._clock()
+            detections = self._detections.read(job.message, encoded.frame.size, settings)
+        if encoded.frame.pose is None:  # Its transform may have come since.
+            encoded = replace(encoded, frame=self._posed(encoded.frame))
+        graph = self._tracker.update(self._pipeline.observe(encoded, detections), settings)
+        self._spent("relate", began)
         for reason, count in graph.skipped.items():
             self.health.drop(reason, f"A detection was left out: {SKIP_REASONS[reason]}.", count)
-        return GraphResult(shot.message.header, encoded, graph, self._done("graph", start))
+        latency = self._done("graph", start)
+        return GraphResult(image.message.header, encoded, graph, latency, self._clock() - born)
 
-    def _encode(self, shot: Shot) -> tuple[EncodedFrame | None, Calibration | None]:
-        if shot.broken:
+    def _encode(self, image: BufferedImage) -> tuple[EncodedFrame | None, Calibration | None]:
+        if image.broken:
             return None, None
         began = self._clock()
         try:
-            rectified = is_rectified(self._settings.image_geometry, self.image_topic)
-            frame, calibration = self._frames.read(
-                shot.message, shot.calibration, shot.sensor_depth, rectified, self._settings
-            )
+            frame, calibration = self._read(image)
         except InputError as error:
             with self._changed:
-                self._intake.refuse(shot, error)
+                self._intake.refuse(image, error)
             return None, None
         with self._changed:
-            slot = self._intake.claim_slot(shot, frame)
+            slot = self._intake.buffer.claim_slot()
+            doubt = optical_doubt(
+                frame.frame_id, frame.stamp_ns, self._transforms, self._pipeline.settings
+            )
         encoded = self._pipeline.encode(frame, slot)
-        duration = self._clock() - began
         with self._changed:
-            self._intake.schedule.record(shot, encoded, duration + self._relate_ns)
-        self.health.time("encode", duration)
-        self.health.resolve(*(self._notices - encoded.notices.keys()))
-        self._notices = set(encoded.notices)
-        for key, message in encoded.notices.items():
+            self._intake.buffer.keep_encoding(image, encoded)
+            self._intake.fit_memory(self.schedule.now())
+        self._spent("encode", began)
+        notices = encoded.notices | ({NOT_OPTICAL: doubt} if doubt else {})
+        self.health.resolve(*(self._notices - notices.keys()))
+        self._notices = set(notices)
+        for key, message in notices.items():
             self.health.warn(key, message)
         return encoded, calibration
+
+    def _read(self, image: BufferedImage) -> tuple[Frame, Calibration | None]:
+        settings, info = self._pipeline.settings, image.companions.get("camera_info")
+        with self._changed:
+            # A latched CameraInfo comes before the images, and could not be checked then.
+            ours = info and self._intake.camera.admit("camera_info", info.message, settings)
+            depth, is_own = self._depth_choice.choose(image, settings)
+        frame, calibration = self._frames.read(
+            image.message,
+            calibration_from(info.message) if info and ours else None,
+            depth,
+            is_rectified(settings.image_geometry, self._image_topic),
+            settings,
+        )
+        if not is_own:
+            frame = replace(frame, sensor_depth=None, nearby_depth=frame.sensor_depth)
+        return self._posed(frame), calibration
+
+    def _posed(self, frame: Frame) -> Frame:
+        with self._changed:
+            odom = self._pipeline.settings.odom_frame
+            pose = self._transforms.lookup(odom, frame.frame_id, frame.stamp_ns)
+        return replace(frame, pose=pose)
+
+    def _spent(self, stage: str, began_ns: int) -> None:
+        duration = self._clock() - began_ns
+        self.health.time(stage, duration)
+        with self._changed:
+            self.schedule.costs[stage].append(duration)
 
     def _done(self, output: str, start_ns: int) -> int:
         latency = self._clock() - start_ns

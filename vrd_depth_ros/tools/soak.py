@@ -139,7 +139,7 @@ def soak(minutes: Annotated[float, typer.Option(min=0.1)] = 10.0, params: Params
     corners = [(90.0 + 330 * (index % 5), 60.0 + 230 * (index // 5)) for index in range(20)]
     detections = [Detection("box", 0.9, (x, y, x + 400, y + 280)) for x, y in corners]
     with live_node(params or ()) as node:
-        frame_ms = float(np.median(node.measure(rgb, detections, 30).latencies_ms))
+        frame_ms = float(np.median(node.round_trips(rgb, detections, 30)))
         robot = FaultyRobot(Scene(rgb, detections))
         try:
             memory = _run(node, robot, round(minutes * 60 * RATE))
@@ -153,7 +153,7 @@ def soak(minutes: Annotated[float, typer.Option(min=0.1)] = 10.0, params: Params
         checks[f"{growth}, {max(memory):.0f} MB at most"] = bool(
             late <= early * (1 + MEMORY_GROWTH)
         )
-        final_ms = np.median(node.measure(rgb, detections, 30).latencies_ms)
+        final_ms = np.median(node.round_trips(rgb, detections, 30))
         clean = node.process.stop() == 0 and "Traceback" not in node.process.log
         checks[f"still serving at {final_ms:.0f} ms a frame; Ctrl-C exits cleanly"] = clean
     typer.echo("Faults: " + ", ".join(f"{name} x{count}" for name, count in robot.faults.items()))

@@ -21,6 +21,8 @@ from vrd_depth_ros.messages.sensor_outputs import (
 )
 
 SIZES = {"vga": (640, 480), "1080p": (1920, 1080), "4k": (3840, 2160)}
+LIVE_RATES = {"vga": 60, "1080p": 30, "4k": 15}
+"""The frames a second that the live node is sent, whether or not it keeps up."""
 OBJECTS = (0, 5, 20, 100, 256)
 FRAME_NS = 33_333_333
 CONSUMED = ("depth/image", "scene_graph")
@@ -69,3 +71,5 @@ class Timing:
     peak_mb: float
     """The serving process's peak so far; cases run from small to large."""
     stages_ms: dict[str, list[float]] = field(default_factory=dict)
+    figures: dict[str, float] = field(default_factory=dict)
+    """Reported for the headline case."""

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import count
+from statistics import mean, median
 
 from vrd_depth_ros.api import Model
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.tools.benchmark.cases import FRAME_NS, HEADLINE, Case, Timing
+from vrd_depth_ros.tools.benchmark.cases import FRAME_NS, HEADLINE, LIVE_RATES, Case, Timing
 from vrd_depth_ros.tools.benchmark.measuring import memory_mb, repeat
 
 
@@ -49,13 +50,19 @@ def time_replay(
 def time_live(
     settings: Settings, photograph: Pixels, cases: Sequence[Case], frames: int
 ) -> list[Timing]:
-    """Time the node from another process, over DDS on loopback."""
+    """Time the gaps between the graphs of a node that another process floods over DDS."""
     from vrd_depth_ros.tools.benchmark.live import live_node
 
     defaults, timings = asdict(Settings()), []
     changed = {k: v for k, v in asdict(settings).items() if v != defaults[k]}
     with live_node(f"{name}:={json.dumps(value)}" for name, value in changed.items()) as node:
         for case in cases:
-            times = node.measure(case.rgb(photograph), case.detections(), frames)
-            timings.append(Timing(times.latencies_ms, times.peak_rss_mb))
+            rate = LIVE_RATES[case.size]
+            run = node.sustain(case.rgb(photograph), case.detections(), rate, frames)
+            figures = {
+                "live_graphs_per_second": 1e3 / mean(run.gaps_ms),
+                "live_graphs_per_depth_image": run.graphs_per_depth_image,
+                "live_graph_age_ms": median(run.ages_ms),
+            }
+            timings.append(Timing(run.gaps_ms, node.process.memory_mb(peak=True), figures=figures))
     return timings

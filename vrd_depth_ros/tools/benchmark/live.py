@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from vrd_depth_ros.camera.intrinsics import Camera
@@ -20,22 +21,25 @@ from vrd_depth_ros.messages.sensor_outputs import (
 )
 from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.tools.loopback import loopback_domain
-from vrd_depth_ros.tools.probe import NodeProcess, Probe, ProbeError
+from vrd_depth_ros.tools.probe import TIMEOUT, NodeProcess, Probe, ProbeError
 
 OUTPUTS = ("depth/image", "scene_graph")
 _WARM_UP_FRAMES = 3
+_WARM_UP_SECONDS = 1.5
 _ANSWER_SECONDS = 3.0
 _ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
-class LiveTimes:
-    """What one case measured."""
+class Sustained:
+    """What the node published for a camera and a detector that never waited for it."""
 
-    latencies_ms: list[float]
-    """From sending a frame's image and detections to having both its depth and its graph."""
-    peak_rss_mb: float
-    """The node's peak since it started."""
+    gaps_ms: list[float]
+    """Between one graph and the next."""
+    ages_ms: list[float]
+    """From sending an image and its detections to having their graph."""
+    graphs_per_depth_image: float
+    """Of the depth images, the part whose stamp has a graph too."""
 
 
 class Scene:
@@ -87,14 +91,51 @@ class LiveNode:
         for output in OUTPUTS:
             self._listen(output)
 
-    def measure(self, rgb: Pixels, detections: Sequence[Detection], frames: int) -> LiveTimes:
-        """Send frames one at a time, after a few to warm up."""
+    def sustain(
+        self, rgb: Pixels, detections: Sequence[Detection], rate: float, graphs: int
+    ) -> Sustained:
+        """Send frames at a fixed rate, after a warm-up, until so many graphs have come back."""
+        scene, sent = Scene(rgb, detections), {}
+        received: dict[str, dict[int, float]] = {output: {} for output in OUTPUTS}
+        with self._camera() as publishers:
+            self._round_trip(scene, publishers)
+            due = time.perf_counter()
+            counted, deadline = due + _WARM_UP_SECONDS, due + TIMEOUT + graphs
+            while len(received["scene_graph"]) <= graphs:
+                if due > deadline:
+                    raise ProbeError(f"The node gives too few graphs:\n{self.process.log}")
+                time.sleep(max(due - time.perf_counter(), 0))
+                stamp, now = time.time_ns(), time.perf_counter()
+                for topic, publisher in publishers.items():
+                    publisher.publish(scene.stamped(topic, stamp))
+                if now >= counted:
+                    sent[stamp] = now
+                due = max(due + 1 / rate, now)
+                while not self.arrivals.empty():
+                    output, stamp, at = self.arrivals.get()
+                    if stamp in sent:
+                        received[output][stamp] = at
+        answered = received["scene_graph"]
+        depths = [stamp for stamp in received["depth/image"] if stamp <= max(answered)]
+        return Sustained(
+            [1e3 * (late - early) for early, late in pairwise(answered.values())],
+            [1e3 * (at - sent[stamp]) for stamp, at in answered.items()],
+            sum(stamp in answered for stamp in depths) / max(len(depths), 1),
+        )
+
+    def round_trips(self, rgb: Pixels, detections: Sequence[Detection], frames: int) -> list[float]:
+        """Return the milliseconds to both results of frames sent one at a time, after a warm-up."""
         scene = Scene(rgb, detections)
+        with self._camera() as publishers:
+            times = [self._round_trip(scene, publishers) for _ in range(_WARM_UP_FRAMES + frames)]
+        return times[_WARM_UP_FRAMES:]
+
+    @contextmanager
+    def _camera(self) -> Iterator[dict[str, Any]]:
         publishers = input_publishers(self.probe)
-        times = [self._round_trip(scene, publishers) for _ in range(_WARM_UP_FRAMES + frames)]
+        yield publishers
         for publisher in publishers.values():
             self.probe.node.destroy_publisher(publisher)
-        return LiveTimes(times[_WARM_UP_FRAMES:], self.process.memory_mb(peak=True))
 
     def _listen(self, output: str) -> None:
         def note(serialised: bytes) -> None:

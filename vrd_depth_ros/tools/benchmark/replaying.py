@@ -21,6 +21,7 @@ from vrd_depth_ros.replay.scorecard import Scorecard
 from vrd_depth_ros.replay.topics import Topics
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.results import GraphResult
+from vrd_depth_ros.stream.schedule import ReplaySchedule
 from vrd_depth_ros.stream.stream import Stream
 from vrd_depth_ros.tools.benchmark.cases import CONSUMED, FRAME_NS, Case, Timing
 from vrd_depth_ros.tools.benchmark.measuring import WARM_UP, memory_mb
@@ -59,7 +60,7 @@ def _record(path: Path, case: Case, rgb: Pixels, frames: int) -> None:
 
 def _play(pipeline: Pipeline, source: Path, target: Path) -> list[float]:
     moments = []
-    stream = Stream(pipeline, pipeline.settings, lossless=True)
+    stream = Stream(pipeline, ReplaySchedule)
     output = BagOutput(BagWriter(target), CONSUMED, pipeline.settings)
     with closing(output), open_bag(source) as bag:
         player = Player(bag, _TOPICS, stream, Scorecard(None, None, None))

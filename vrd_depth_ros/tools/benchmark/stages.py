@@ -16,6 +16,7 @@ from vrd_depth_ros.model.runner import Runner
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.outputs import output_messages
+from vrd_depth_ros.stream.schedule import LiveSchedule
 from vrd_depth_ros.stream.stream import Stream
 from vrd_depth_ros.tools.benchmark.cases import CONSUMED, FRAME_NS, Case, Timing
 from vrd_depth_ros.tools.benchmark.measuring import WARM_UP, BenchmarkError, Stopwatch, memory_mb
@@ -50,15 +51,21 @@ class Feed:
         """Time some frames; those of the same case as before go on with its video."""
         rgb, make, settings = case.rgb(self._photograph), self._make, self._pipeline.settings
         if case != self._case:
-            self._case, self._stream = case, Stream(self._pipeline, settings)
+            self._case, self._stream = case, Stream(self._pipeline, LiveSchedule)
             # Until the pairing window is full, each frame also pays for new pages of memory.
             for _ in range(nanoseconds(settings.pairing_window) // FRAME_NS):
                 messages = case.messages(make, rgb, next(self._stamps))
-                self._stream.offer_camera_info(messages["camera_info"])
-                self._stream.offer_image(messages["image"])
+                self._stream.offer("camera_info", messages["camera_info"])
+                self._stream.offer("image", messages["image"])
         self._watch.times.clear()
         for _ in range(WARM_UP + frames):
-            _serve(self._stream, make, case.messages(make, rgb, next(self._stamps)), self._watch)
+            _serve(
+                self._stream,
+                settings,
+                make,
+                case.messages(make, rgb, next(self._stamps)),
+                self._watch,
+            )
         return _timing(self._watch, frames)
 
 
@@ -86,20 +93,22 @@ def _constructor() -> Make:
     return definitions.make_message
 
 
-def _serve(stream: Stream, make: Make, messages: dict[str, Any], watch: Stopwatch) -> None:
+def _serve(
+    stream: Stream, settings: Settings, make: Make, messages: dict[str, Any], watch: Stopwatch
+) -> None:
     def step(name: str) -> None:
-        result = stream.step() if stream.wait(5) else None
+        result = stream.step(timeout=5)
         if result is None:
             raise BenchmarkError(f"A frame gave no {name}. Unset parameters that skip frames.")
         with watch.span(f"{name} message"):
-            list(output_messages(make, result, CONSUMED, stream.settings))
+            list(output_messages(make, result, CONSUMED, settings))
 
     with watch.span("image"):
-        stream.offer_camera_info(messages["camera_info"])
-        stream.offer_image(messages["image"])
+        stream.offer("camera_info", messages["camera_info"])
+        stream.offer("image", messages["image"])
         step("depth")
     with watch.span("detections"):
-        stream.offer_detections(messages["detections"])
+        stream.offer("detections", messages["detections"])
         step("graph")
 
 

@@ -113,6 +113,8 @@ def _add_timings(report: Report, timings: Timings) -> None:
         for name, by_case in timings.items()
         for case, timing in by_case.items()
     ]
+    for by_case in timings.values():
+        report.figures |= by_case[HEADLINE].figures if HEADLINE in by_case else {}
     staged = timings.get("messages", {})
     report.tables["stages"] = [
         {**vars(case), "stage": stage, **percentiles(times)}
