@@ -28,40 +28,39 @@ class DepthScore:
 
     def __init__(self, topic: str, settings: Settings) -> None:
         self._topic, self._settings = topic, settings
-        self._errors = DepthMetrics()
+        self.errors = DepthMetrics()
         self._unmatched = 0
-        self.errors = self._errors
         self._cause = ""
 
     def add(self, result: DepthResult, seconds: float) -> ScoredDepth | None:
-        """Score a frame's depth; None if it has no usable measurement, or no metres."""
+        """Score a frame's depth; None if it has no usable measurement."""
         try:
             truth = self._truth(result)
         except InputError as error:
             self._unmatched, self._cause = self._unmatched + 1, str(error)
             return None
-        figures = self._errors.add(result.encoded.depth, truth)
+        figures = self.errors.add(result.encoded.depth, truth)
         return ScoredDepth(result, seconds, truth, figures) if figures else None
 
     def metrics(self) -> dict[str, float]:
         """Return DEPTH_METRICS."""
-        return self._errors.metrics() | {
-            "depth_scored": self._errors.count,
-            "depth_withheld": self._errors.withheld,
+        return self.errors.metrics() | {
+            "depth_scored": self.errors.count,
+            "depth_withheld": self.errors.withheld,
             "depth_unmatched": self._unmatched,
         }
 
     def failure(self) -> str | None:
         """Return why nothing could be scored, if so."""
-        if self._errors.count:
+        if self.errors.count:
             return None
-        withheld = "The model gave no metres." if self._errors.withheld else ""
+        withheld = "The model gave no metres." if self.errors.withheld else ""
         cause = self._cause or withheld or "It holds no distances for these frames."
         return f"No frame was scored against the depth on {self._topic}. {cause}"
 
     def advice(self) -> list[str]:
         """Return what a reader of the figures should know."""
-        if not (self._errors.count and self._unmatched):
+        if not (self.errors.count and self._unmatched):
             return []
         return [f"{self._unmatched} frames have no usable depth on {self._topic}. {self._cause}"]
 
@@ -74,6 +73,6 @@ class DepthScore:
             )
         if match.message.header.frame_id != result.encoded.frame.frame_id:
             require_aligned(match.message.header, result.header)
-        truth = decode_depth(match.message)
+        truth = decode_depth(match.message, self._settings.sensor_depth_unit)
         require_same_view(truth, result.encoded.frame.size)
         return truth
