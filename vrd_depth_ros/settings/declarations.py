@@ -99,7 +99,10 @@ class Settings:
         live=True,
     )
     pairing_memory: int = declare(
-        256, "Megabytes of images kept for late detections.", limits=(1, 65_536), live=True
+        256,
+        "Megabytes of images and depth kept for late detections.",
+        limits=(1, 65_536),
+        live=True,
     )
     sensor_depth_tolerance: float = declare(
         0.02,
