@@ -33,6 +33,7 @@ class BufferedImage:
     message: Any
     stamp_ns: int
     arrived_ns: int
+    """On the schedule's `companion_clock`."""
 
     serial: int = 0
     """Its place among all images."""

@@ -40,7 +40,9 @@ class Intake:
         self._pairing = Pairing(self.buffer, settings, health)
         self._schedule, self._settings, self._health = schedule, settings, health
         self._last: BufferedImage | None = None
-        self._epoch = self._first_image_ns = self._image_gap_ns = 0
+        self._epoch = self._last_ns = self._image_gap_ns = 0
+        self._first_image_ns: int | None = None
+        """When the first image since the stream was last reset came."""
         self._unpaired_since: int | None = None
 
     def add_image(self, message: Any, now_ns: int, self_detected: bool = False) -> None:
@@ -59,12 +61,13 @@ class Intake:
                 self.restart("before_reset")
             elif self.buffer.jumps_back(image.stamp_ns):
                 self._jump(last.stamp_ns - image.stamp_ns)
-            elapsed, self._image_gap_ns = image.stamp_ns - last.stamp_ns, now_ns - last.arrived_ns
+            elapsed, self._image_gap_ns = image.stamp_ns - last.stamp_ns, now_ns - self._last_ns
             image.serial = last.serial + 1
             image.tick_ns = last.tick_ns + (elapsed if elapsed > 0 else self._image_gap_ns)
-        else:
+        if self._first_image_ns is None:
             self._first_image_ns = now_ns
-        image.epoch, self._last = self._epoch, image
+        image.epoch, self._last, self._last_ns = self._epoch, image, now_ns
+        image.arrived_ns = self._companion_time(now_ns)
         for topic in self.companions.values():
             topic.add_image(image)
         self._schedule.add_image(image, settings.max_rate)
@@ -84,12 +87,14 @@ class Intake:
         """Keep a message of one of `COMPANIONS`."""
         # Depth in another frame is refused when it is read, with advice of its own.
         if topic != "camera_info" or self.camera.admit(topic, message, self._settings()):
-            self.companions[topic].add_message(message, now_ns, self._memory_limit() / 4)
+            self.companions[topic].add_message(
+                message, self._companion_time(now_ns), self._memory_limit() / 4
+            )
 
     def advance(self, now_ns: int, through: float = -1) -> None:
         """End the waits that are over, and those of the images up to the serial `through`."""
         for topic in self.companions.values():
-            topic.advance(now_ns, self._settings(), through)
+            topic.advance(self._companion_time(now_ns), self._settings(), through)
 
     def fit_memory(self, now_ns: int) -> None:
         """Let go of what does not fit in the schedule's limit."""
@@ -112,6 +117,8 @@ class Intake:
     def restart(self, cause: str) -> None:
         """Start a new stretch of time, with new tracks."""
         self._epoch += 1
+        if cause == "before_reset":
+            self._first_image_ns = None
         self.advance(0, through=math.inf)
         self._pairing.restart()
         self._schedule.restart(cause)
@@ -120,12 +127,15 @@ class Intake:
 
     def check(self, now_ns: int) -> None:
         """Report inputs that have stopped, and detections that find no image."""
-        if self._last is None:
+        if self._first_image_ns is None:
             return
         if self._unpaired_since is not None and now_ns - self._unpaired_since > 2 * SECOND:
             self._pairing.explain()
         running = (now_ns - self._first_image_ns) / SECOND
         check_silence(self._health, self._image_gap_ns / SECOND, running)
+
+    def _companion_time(self, now_ns: int) -> int:
+        return self._schedule.companion_clock(now_ns, self._last.tick_ns if self._last else 0)
 
     def _memory_limit(self) -> float:
         return self._schedule.memory_limit(self._settings())

@@ -80,6 +80,10 @@ class Schedule(ABC):
         """Return the part of a result's latency that went by before its work began."""
 
     @abstractmethod
+    def companion_clock(self, now_ns: int, tick_ns: int) -> int:
+        """Return the time on which waits for companions run, given the newest image's tick."""
+
+    @abstractmethod
     def memory_limit(self, settings: Settings) -> float:
         """Return the bytes that the stream may hold."""
 
@@ -135,6 +139,10 @@ class ReplaySchedule(Schedule):
     def waited(self, since_ns: int) -> int:
         return 0
 
+    def companion_clock(self, now_ns: int, tick_ns: int) -> int:
+        """Follow the stamps, so that it does not matter how slowly the bag was recorded."""
+        return tick_ns
+
     def memory_limit(self, settings: Settings) -> float:
         return math.inf
 
@@ -173,6 +181,9 @@ class LiveSchedule(Schedule):
 
     def waited(self, since_ns: int) -> int:
         return self._clock() - since_ns
+
+    def companion_clock(self, now_ns: int, tick_ns: int) -> int:
+        return now_ns
 
     def memory_limit(self, settings: Settings) -> float:
         return settings.pairing_memory * 2**20
