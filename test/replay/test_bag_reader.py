@@ -399,3 +399,12 @@ def test_the_bags_of_real_drivers(data_dir, cli):
         == 83
     )
     assert "no camera images" in cli("replay", data_dir / "bags/watercan.bag").output
+
+
+def test_recordings_made_side_by_side_are_merged_and_a_split_one_stays_in_order(tmp_path):
+    (tmp_path / "both").mkdir()
+    for name, times in {"a_9": (1, 5), "a_10": (7, 9), "a_11": (3,), "b_0": (2, 6, 8)}.items():
+        rows = [(f"/{name[0]}", at, inputs.detections([], at)) for at in times]
+        shutil.copy(bags.write_bag(tmp_path / name, rows) / f"{name}.mcap", tmp_path / "both")
+    with open_bag(tmp_path / "both") as bag:
+        assert [each.time_ns for each in bag.records(["/a", "/b"])] == [1, 2, 5, 6, 7, 8, 9, 3]

@@ -1,12 +1,13 @@
 """Reading a bag in any of the shapes that people have them in."""
 
+import heapq
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import dropwhile, takewhile
+from itertools import chain, dropwhile, takewhile
 from operator import not_
 from pathlib import Path
 from typing import Any
@@ -64,14 +65,14 @@ class Record:
 
 
 class Bag:
-    """An open recording, whose files are read one after the other."""
+    """An open recording, or several that were made side by side, each as its files in order."""
 
-    def __init__(self, path: Path, parts: list[Storage]) -> None:
+    def __init__(self, path: Path, recordings: Collection[list[Storage]]) -> None:
         self.path = path
-        self._parts = parts
+        self._recordings = recordings
         self._decoder = cache(decoder_for)
         counts: Counter[tuple[str, str]] = Counter()
-        for part in parts:
+        for part in chain.from_iterable(recordings):
             for key, channel in part.channels.items():
                 counts[channel.topic, type_of(channel)] += part.counts[key]
         # Where two types were published under one name, the commoner one stays.
@@ -81,7 +82,11 @@ class Bag:
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yield the messages of some topics in the order of recording."""
         wanted = {(name, self.topics[name].type) for name in topics}
-        for part in self._parts:
+        streams = [self._records(parts, wanted) for parts in self._recordings]
+        return heapq.merge(*streams, key=lambda record: record.time_ns)
+
+    def _records(self, parts: list[Storage], wanted: set[tuple[str, str]]) -> Iterator[Record]:
+        for part in parts:
             chosen = {
                 key: (channel.topic, self._decoder(channel))
                 for key, channel in part.channels.items()
@@ -118,12 +123,14 @@ def open_bag(path: Path) -> Iterator[Bag]:
     """Open a ROS 2 bag's folder, a bare .mcap, .db3 or ROS 1 .bag file, or a folder of those."""
     path = path.parent if path.name == METADATA else path
     with ExitStack() as stack:
-        parts = []
+        recordings: dict[str, list[Storage]] = {}
         for file in _files(path):
+            # The names of a split recording's files differ only in their numbers.
+            parts = recordings.setdefault(re.sub(r"\d+|\.zstd$", "", file.name), [])
             with _reading(file):
                 plain = stack.enter_context(unpacked_file(file)) if file.suffix == ".zstd" else file
                 parts.append(stack.enter_context(closing(_STORAGES[_suffix(file)](plain))))
-        yield Bag(path, parts)
+        yield Bag(path, recordings.values())
 
 
 def _suffix(file: Path) -> str:
