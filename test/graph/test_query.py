@@ -112,3 +112,8 @@ def test_synonyms_share_a_canonical_predicate_and_other_words_do_not():
     keys = [set(map(canonical_predicate, group)) for group in groups]
     assert [len(each) for each in keys] == [1] * len(groups)
     assert len(set.union(*keys)) == len(groups)
+
+
+def test_a_very_long_predicate_is_refused():
+    with pytest.raises(InputError, match="no predicate"):
+        ask(GRAPH, "*", "e" * 200_000 + "x", "*")

@@ -55,3 +55,8 @@ def test_noise_gives_an_image_or_an_input_error():
 def test_an_image_past_the_limit_is_refused_before_decoding():
     with pytest.raises(InputError, match="megapixels"):
         decode_rvl(memoryview(struct.pack("<II", 10_000, 10_000) + ENCODED[8:]))
+
+
+def test_far_more_data_than_its_size_can_hold_is_refused():
+    with pytest.raises(InputError, match="corrupt"):
+        decode_rvl(memoryview(inputs.rvl(np.ones((4, 4), np.uint16)) + bytes(1000)))

@@ -9,6 +9,7 @@ import sqlite3
 import struct
 import subprocess
 import sys
+import tracemalloc
 from contextlib import closing
 
 import numpy as np
@@ -364,6 +365,10 @@ OVERSIZED = {
     "overruns": lambda path: chunk_of(
         path, zstd.compress(struct.pack("<BQHIII", 3, 2, 1, 0, 0, 0)), 1
     ),
+    "over 500000 records": lambda path: chunk_of(
+        path, zstd.compress((struct.pack("<BQ", 5, 22) + bytes(22)) * 6_000_000), 1
+    ),
+    "no ROS 1 bag": lambda path: os.truncate(write(path / "a.bag", b""), 2**31) or path,
     "times its size": lambda path: write(path / "a.db3.zstd", zeros(4)),
     "over 256 MiB": lambda path: bags.write_bag(path, [("/image", 1, (IMAGE, zeros(4)))]),
     "far larger": lambda path: with_sql(
@@ -408,3 +413,13 @@ def test_recordings_made_side_by_side_are_merged_and_a_split_one_stays_in_order(
         shutil.copy(bags.write_bag(tmp_path / name, rows) / f"{name}.mcap", tmp_path / "both")
     with open_bag(tmp_path / "both") as bag:
         assert [each.time_ns for each in bag.records(["/a", "/b"])] == [1, 2, 5, 6, 7, 8, 9, 3]
+
+
+def test_a_split_bag_keeps_no_chunk_of_the_files_that_it_has_read(tmp_path):
+    rows = [("/image", n + 1, inputs.raw(np.zeros((1000, 1000), "u1"), "mono8")) for n in range(20)]
+    with open_bag(bags.write_split_bag(tmp_path / "bag", rows)) as bag:
+        tracemalloc.start()
+        count = sum(1 for _ in bag.records(["/image"]))
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    assert count == 20 and held < 5e6

@@ -74,7 +74,7 @@ def _key(phrase: str) -> str:
     """Reduce a phrase so that `Is_Sitting_On` and `sit on` are equal."""
     words = re.findall(r"[^\W_]+", phrase.casefold())
     verb, *rest = [word for word in words if word not in ("is", "are", "the", "a")] or [""]
-    stem = re.sub(r"(?<=\w\w)(ing|ed|s|e)+$", "", _PARTICIPLES.get(verb, verb))
+    stem = re.sub(r"(?<=\w\w)(ing|ed|s|e){1,8}$", "", _PARTICIPLES.get(verb, verb))
     return " ".join([re.sub(r"(\w)\1$", r"\1", re.sub("y$", "i", stem)), *rest])
 
 
@@ -137,4 +137,4 @@ def unknown_predicate(phrase: str, predicates: tuple[str, ...]) -> InputError:
     """Return the error for a phrase that the model has no predicate for."""
     close = difflib.get_close_matches(phrase.lower(), predicates, n=1, cutoff=0.75)
     hint = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(predicates)}."
-    return InputError(f"The model has no predicate {phrase!r}. {hint}")
+    return InputError(f"The model has no predicate {phrase!r:.80}. {hint}")

@@ -11,6 +11,8 @@ from vrd_depth_ros.core.errors import InputError
 _SIZE = struct.Struct("<II")
 _MOST_DIGITS = 9
 """Enough for a run as long as the largest image."""
+_MOST_BYTES = 8
+"""For each pixel: twice what its difference and two run lengths can take."""
 
 
 def decode_rvl(data: memoryview) -> NDArray[np.uint16]:
@@ -19,6 +21,8 @@ def decode_rvl(data: memoryview) -> NDArray[np.uint16]:
         raise _corrupt(data)
     width, height = _SIZE.unpack_from(data)
     check_size(width, height)
+    if len(data) > _SIZE.size + _MOST_BYTES * width * height:
+        raise _corrupt(data)
     numbers = _numbers(data)
     runs: list[int] = []
     is_difference = np.ones(len(numbers), bool)

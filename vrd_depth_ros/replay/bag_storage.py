@@ -38,9 +38,11 @@ _CODECS: dict[bytes, Any] = {
     b"BZh": bz2,
     b"\x1f\x8b\x08": gzip,
 }
+_ROS1_MAGIC = b"#ROSBAG V2.0\n"
 _MCAP_MAGIC = b"\x89MCAP0\r\n"
 _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = range(3, 8)
 _RUN_BYTES = 1 << 20
+_MAX_RECORDS = 500_000
 _MAX_RATIO = 1000
 _MAX_TEXT = 1 << 16
 
@@ -110,6 +112,9 @@ class Ros1File:
     """A ROS 1 bag."""
 
     def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:  # rosbags would read a first line of any length.
+            if file.read(len(_ROS1_MAGIC)) != _ROS1_MAGIC:
+                raise ValueError("its magic is invalid, so it is no ROS 1 bag of version 2.0")
         self._reader = reader = rosbag1.Reader(path)
         reader.open()
         self.close = reader.close
@@ -178,7 +183,7 @@ class McapFile:
 
     def __init__(self, path: Path) -> None:
         self._file = file = path.open("rb")
-        self.close, self._load = file.close, lru_cache(maxsize=2)(self._read_block)
+        self.close = file.close
         self.channels: dict[int, Channel] = {}
         self.counts: Counter[int] = Counter()
         self._declared: dict[int, tuple[int, str, str]] = {}
@@ -196,13 +201,14 @@ class McapFile:
         chosen = [(b.time_ns, n) for n, b in enumerate(self._blocks) if b.channels & wanted]
         # An entry with no channel stands for a block that has not been opened.
         heap = sorted((time_ns, number, 0, 0, -1) for time_ns, number in chosen)
+        load = lru_cache(maxsize=2)(self._read_block)
         while heap:
             time_ns, number, start, end, channel = heapq.heappop(heap)
-            data = self._load(number)
+            data = load(number)
             if channel >= 0:
                 yield channel, time_ns, data[start + 22 : end]
                 continue
-            for kind, start, end in _records(io.BytesIO(data), 0, len(data)):
+            for kind, start, end in _chunk_records(io.BytesIO(data), len(data)):
                 if kind == _MESSAGE:
                     channel, _, time_ns = struct.unpack_from("<HIQ", data, start)
                     if channel in ids:
@@ -238,7 +244,7 @@ class McapFile:
             uncounted = not block.channels
             if uncounted or not self._all_declared():
                 chunk = io.BytesIO(data := self._read_block(number))
-                for kind, _, _ in _records(chunk, 0, len(data)):
+                for kind, _, _ in _chunk_records(chunk, len(data)):
                     if kind == _MESSAGE and uncounted:
                         self._count(chunk, block)
                     self._declare(chunk, kind)
@@ -290,6 +296,15 @@ def _records(stream: BinaryIO, place: int, end: int) -> Iterator[tuple[int, int,
         yield kind, place - length, place
         if stream.tell() > place:
             raise ValueError("a record overruns its length")
+
+
+def _chunk_records(chunk: BinaryIO, size: int) -> Iterator[tuple[int, int, int]]:
+    for number, record in enumerate(_records(chunk, 0, size)):
+        if number == _MAX_RECORDS:
+            raise TooLargeError(
+                f"a chunk has over {_MAX_RECORDS} records. Make smaller ones with `mcap compress`"
+            )
+        yield record
 
 
 def _text(record: BinaryIO) -> str:
