@@ -196,3 +196,15 @@ def test_depth_in_another_frame_is_refused_as_truth(photo, replay):
     for run in (found, named):
         assert run.metrics["abs_rel"] is None
         assert "aligned_depth_to_color" in run.output
+
+
+def test_true_depth_that_is_empty_or_in_another_unit_is_named(photo, replay):
+    rows = bags.scene(photo, 3)
+    for number, steps in enumerate((14_000, 0, 0)):
+        depth = np.full(photo.depth.shape, steps, np.uint16)
+        rows.append(("/aligned", stamp(number), inputs.raw(depth, "16UC1", stamp(number))))
+    run = replay(rows)
+    assert (run.metrics["depth_scored"], run.metrics["depth_unmatched"]) == (1, 2)
+    assert "2 frames have no usable depth on /aligned. It holds no distances" in run.output
+    assert "median is 14 m" in run.output and "sensor_depth_unit" in run.output
+    assert "another unit" not in replay(run.bag, "-p", "sensor_depth_unit:=0.0001").output

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vrd_depth_ros.camera.calibration import same_shape
-from vrd_depth_ros.camera.sensor_depth import MILLIMETRE, to_metres
+from vrd_depth_ros.camera.sensor_depth import to_metres
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.messages.pixels import decompress, is_compressed, payload, raw_pixels
@@ -23,9 +23,9 @@ _ALIGNED_TOPIC = (
 )
 
 
-def decode_depth(message: Any, unit: float = MILLIMETRE) -> Floats:
-    """Return [height, width] metres with NaN holes; `unit` is the metres in one 16-bit step."""
-    return to_metres(stored_depth(message), unit)
+def decode_depth(message: Any) -> Floats:
+    """Return [height, width] metres with NaN holes, taking 16-bit steps for millimetres."""
+    return to_metres(stored_depth(message))
 
 
 def stored_depth(message: Any) -> NDArray[Any]:

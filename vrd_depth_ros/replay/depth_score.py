@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from vrd_depth_ros.camera.sensor_depth import vetted_depth
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.core.stamps import nanoseconds
 from vrd_depth_ros.evaluation.depth_metrics import NAMES, DepthMetrics
-from vrd_depth_ros.messages.depth_image import decode_depth, require_aligned, require_same_view
+from vrd_depth_ros.messages.depth_image import require_aligned, require_same_view, stored_depth
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.results import DepthResult
 
@@ -31,6 +32,7 @@ class DepthScore:
         self.errors = DepthMetrics()
         self._unmatched = 0
         self._cause = ""
+        self._doubts: dict[str, str] = {}
 
     def add(self, result: DepthResult, seconds: float) -> ScoredDepth | None:
         """Score a frame's depth; None if it has no usable measurement."""
@@ -55,14 +57,16 @@ class DepthScore:
         if self.errors.count:
             return None
         withheld = "The model gave no metres." if self.errors.withheld else ""
-        cause = self._cause or withheld or "It holds no distances for these frames."
-        return f"No frame was scored against the depth on {self._topic}. {cause}"
+        return f"No frame was scored against the depth on {self._topic}. {withheld or self._cause}"
 
     def advice(self) -> list[str]:
         """Return what a reader of the figures should know."""
-        if not (self.errors.count and self._unmatched):
-            return []
-        return [f"{self._unmatched} frames have no usable depth on {self._topic}. {self._cause}"]
+        notes = [f"{self._topic}: {doubt}" for doubt in self._doubts.values()]
+        if self.errors.count and self._unmatched:
+            notes.append(
+                f"{self._unmatched} frames have no usable depth on {self._topic}. {self._cause}"
+            )
+        return notes
 
     def _truth(self, result: DepthResult) -> Floats:
         match, tolerance = result.truth_depth, self._settings.sensor_depth_tolerance
@@ -73,6 +77,9 @@ class DepthScore:
             )
         if match.message.header.frame_id != result.encoded.frame.frame_id:
             require_aligned(match.message.header, result.header)
-        truth = decode_depth(match.message, self._settings.sensor_depth_unit)
+        truth, doubts = vetted_depth(stored_depth(match.message), self._settings.sensor_depth_unit)
+        if truth is None:
+            raise InputError("It holds no distances for these frames.")
         require_same_view(truth, result.encoded.frame.size)
+        self._doubts |= doubts
         return truth
