@@ -232,3 +232,14 @@ def test_a_bag_without_detections_gives_depth_or_uses_the_detector(photo, cli, r
     detected = replay(bag)
     assert "motorcycle" in [each["label"] for each in detected.graphs[0]["objects"]]
     assert detected.metrics["topics"]["detector"] == "facebook/detr-resnet-50"
+
+
+def test_outputs_inside_one_another_are_replaced_by_the_same_command(photo, cli, tmp_path):
+    out = tmp_path / "run"
+    options = ("--out", out, "--pictures", out / "set", "--json", out / "a.json", "--overwrite")
+    for frames in (2, 1):
+        bag = bags.write_bag(tmp_path / f"bag{frames}", bags.scene(photo, frames))
+        result = cli("replay", bag, *options)
+        assert result.exit_code == 0, result.output
+        assert len(bags.read_bag(out)["/vrd_depth/scene_graph"]) == frames
+        assert len(list(out.glob("set/*.jpg"))) == frames

@@ -156,7 +156,8 @@ class Output:
 
     def _covers(self, name: str) -> bool:
         """Tell whether a name in the folder is this output's, rather than a mark or another's."""
-        apart = name.startswith(".") or (self._folder / f".{name}{MARK}").exists()
+        marks = (self._folder / f".{name}{MARK}", self._folder / name / MARK)
+        apart = name.startswith(".") or any(map(os.path.exists, marks))
         return not apart and any(fnmatchcase(name, pattern) for pattern in self._files)
 
     def _present(self) -> list[Path]:
