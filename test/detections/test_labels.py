@@ -18,6 +18,8 @@ from vrd_depth_ros.detections.labels import VOCABULARIES, canonical_label, load_
         ("box", ["boxes"]),
         ("vase", ["vases"]),
         ("glove", ["gloves"]),
+        ("valve", ["valves"]),
+        ("calf", ["calves"]),
         ("tie", ["ties"]),
         ("battery", ["batteries"]),
         ("tomato", ["tomatoes"]),
@@ -96,6 +98,12 @@ def test_label_files_as_people_save_them(tmp_path, name, text):
         (b"things:\n- person\n- cup", "not one class name"),
         (b'["person", "cup"]', "not one class name"),
         (b"Name\nperson\ncup", "'Name' is a heading"),
+        (b"class_names\nperson\ncup", "'class_names' is a heading"),
+        (b"person 1\ncup 47", "seems to end in its index"),
+        (b"person: 0\ncup: 1", "seems to end in its index"),
+        (b"person=0\ncup=1", "seems to end in its index"),
+        (b"person|cup|chair", "not one class name"),
+        (b"64 64 0 person\n128 0 0 cup", "not one class name"),
         (b"x" * 257, "over 256 characters"),
     ],
 )
@@ -128,3 +136,16 @@ def test_a_name_may_hold_a_comma_or_start_with_a_digit(tmp_path):
     (tmp_path / "a.txt").write_text("???\ntench, Tinca tinca\n3 wheeler\n")
     names = load_vocabulary(str(tmp_path / "a.txt"))
     assert names == {0: "???", 1: "tench, tinca tinca", 2: "3 wheeler"}
+
+
+@pytest.mark.parametrize("names", [("dock 1", "dock 2"), ("pixel 7", "iphone 12")])
+def test_a_name_may_end_in_a_number(tmp_path, names):
+    (tmp_path / "a.txt").write_text("\n".join(names))
+    assert load_vocabulary(str(tmp_path / "a.txt")) == dict(enumerate(names))
+
+
+def test_a_label_map_may_have_comments_and_escapes(tmp_path):
+    text = r"""item { id: 1  # was id: 5
+        name: "12\" pan #2" } item { id: 2 name: "caf\303\251" } item { id: 3 name: "tür" }"""
+    (tmp_path / "a.pbtxt").write_text(text, "utf-8")
+    assert load_vocabulary(str(tmp_path / "a.pbtxt")) == {1: '12" pan #2', 2: "café", 3: "tür"}

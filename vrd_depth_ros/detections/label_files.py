@@ -20,13 +20,16 @@ Rows = Iterable[tuple[int | str, str]]
 _MAX_LINES = 1 << 16
 _NAME_HEADINGS = (
     *("displayname", "name", "classname", "labelname", "categoryname", "names"),
-    *("label", "labels", "class", "classes", "category", "categories"),
+    *("label", "labels", "class", "classes", "category", "categories", "classnames", "labelnames"),
 )
 _INDEX_HEADING = re.compile(r"(class|label|category)?(id|index|idx|number|no)?")
 _NUMBER = re.compile(r"\d{1,9}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _NUMBERED_LINE = re.compile(r'"?(\d{1,9}(?:\.\d+)?(?:[eE]\+?\d\d?)?)"?(?:\s*[:,;=]\s*|\s+)(.*)')
-_NO_NAME = re.compile(r"""[;{}\t]|,(\S| \d+$)|["'],|:$|^- |^\[(["']|$)|</|^<\?""")
-_FIELD = re.compile(r"""\b(id|name|display_name)\s*:\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\d+))""")
+_NO_NAME = re.compile(r"""[;{}\t]|,(\S| \d+$)|["'],|:$|^- |^\[(["']|$)|</|^<\?|^\d+ +\d+\s""")
+_LAST_NUMBER = re.compile(r"[\s:=](\d{1,9})$")
+_FIELD = re.compile(
+    r"""#.*|\b(id|name|display_name)\s*:\s*(?:"((?:\\.|[^"\\\n])*)"|'([^'\n]*)'|(\d+))"""
+)
 
 
 def read_label_file(path: Path) -> dict[int, str]:
@@ -72,15 +75,24 @@ def _lines(lines: list[str]) -> Rows:
             raise ValueError(f"most lines start with an index, but {odd[:40]!r} does not")
         if _heading(lines[0]) in _NAME_HEADINGS:
             raise ValueError(f"{lines[0]!r:.40} is a heading; remove it, or name the file .csv")
+        if _indices_follow(lines):
+            raise ValueError(f"{lines[0]!r:.40} seems to end in its index; put each index first")
         rows = enumerate(lines)
     for index, written in rows:
         name = written.strip("\"', ")
-        if _NO_NAME.search(name) or (len(lines) == 1 and "," in name):
+        if _NO_NAME.search(name) or (len(lines) == 1 and re.search("[,|]", name)):
             raise ValueError(
                 f"{written!r:.40} is not one class name. A file in another format needs its "
                 "extension: .csv, .tsv, .json, .yaml or .pbtxt"
             )
         yield index, name
+
+
+def _indices_follow(lines: list[str]) -> bool:
+    """Tell `person 0` and `cup 1` from the names `dock 1` and `dock 2`."""
+    ends = [match for match in map(_LAST_NUMBER.search, lines) if match]
+    names, numbers = {end.string[: end.start()] for end in ends}, {int(end[1]) for end in ends}
+    return len(names) == len(numbers) == len(lines) > 1 and min(numbers) <= 1
 
 
 def _table(lines: list[str]) -> Rows:
@@ -121,7 +133,8 @@ def _label_map(lines: list[str]) -> Rows:
         name = fields.get("display_name") or fields.get("name")
         if "id" not in fields or not name:
             raise ValueError("an item lacks its id or its name")
-        yield fields["id"], name
+        # Protobuf escapes each byte of a letter that is not ASCII.
+        yield fields["id"], name.encode().decode("unicode_escape").encode("latin-1").decode()
 
 
 def _document(node: object) -> Rows:

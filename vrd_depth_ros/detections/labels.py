@@ -65,7 +65,7 @@ _PLURALS = (
     (r"(^glasses|ss|bus|\b(gas|lens|canvas|cactus|thermos|chassis|tennis))$", r"\1"),
     (r"(ss|sh|ch|x|bus|\b(gas|lens|canvas|cactus|thermos)|ato|mango)es$", r"\1"),
     (r"(kni|wi)ves$", r"\1fe"),
-    (r"(l|ea|oa|ar|oo)ves$", r"\1f"),
+    (r"(el|[hc]al|ol|ea|oa|ar|oo)ves$", r"\1f"),
     (r"(\b[pt]|\bneckt|cook|brown|hood|smooth|mov|vegg|bean)ies$", r"\1ie"),
     (r"ies$", "y"),
     (r"(?<=\w\w)s$", ""),
