@@ -27,12 +27,14 @@ def read_calibration(path: str | Path) -> Calibration:
     with located(f"Cannot read the calibration {path}", _FIX):
         data = read_bytes(Path(path).expanduser())
         if _OF_OPENCV.search(data):
-            return _calibration(_opencv_fields(data.decode("utf-8-sig")))
-        fields = _fields(parse_yaml(data, first=True))
+            fields = _opencv_fields(data.decode("utf-8-sig"))
+        else:
+            fields = _fields(parse_yaml(data, first=True))
         cameras = [name for name in fields if re.fullmatch(r"cam\d+", name)]
         if len(cameras) > 1:
             raise ValueError(f"it holds {', '.join(cameras)}; keep only this camera's section")
-        return _calibration(_kalibr_fields(_fields(fields[cameras[0]])) if cameras else fields)
+        fields = _fields(fields[cameras[0]]) if cameras else fields
+        return _calibration(_kalibr_fields(fields) if cameras or "intrinsics" in fields else fields)
 
 
 def read_camera(path: str | Path, width: int, height: int, rectified: bool = False) -> Camera:
@@ -76,8 +78,7 @@ def _opencv_fields(text: str) -> Fields:
         storage.open(
             text.lstrip().replace("\r", "\n"), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY
         )
-        keys = storage.root().keys()
-        fields = _fields({key: _opencv_value(storage.getNode(key)) for key in keys})
+        fields = _fields(_opencv_value(storage.root()))
     except cv2.error as error:
         raise ValueError(f"OpenCV cannot read it ({str(error).strip()})") from error
     if "fisheyemodel" in fields:
@@ -91,8 +92,9 @@ def _opencv_fields(text: str) -> Fields:
 
 
 def _opencv_value(node: Any) -> Any:
-    """Return a scalar, or the first numbers of a matrix or list: enough to tell one too long."""
-    node = node.getNode("data") if node.isMap() else node
+    """Return plain values. Of a list, the first ones are enough to tell one that is too long."""
+    if node.isMap():
+        return {key: _opencv_value(node.getNode(key)) for key in node.keys()}  # noqa: SIM118
     if node.isSeq():
         return [_opencv_value(node.at(place)) for place in range(min(node.size(), 20))]
     return node.string() if node.isString() else node.real()
@@ -112,7 +114,13 @@ def _fields(node: object) -> Fields:
 
 
 def _distortion(fields: Fields) -> tuple[float, ...]:
-    return _numbers(fields, r"d|dist(ortion)?(coef\w*|param\w*)?")
+    values = _numbers(fields, r"d|dist(ortion)?(coef\w*|param\w*|vec\w*)?")
+    unread = [key for key in fields if re.search(r"^k1$|(?<!un)distortion$", key) and fields[key]]
+    if unread and not values:
+        raise ValueError(
+            f"{unread[0]!r:.40} is not read; list k1, k2, p1, p2, k3 as `distortion_coefficients`"
+        )
+    return values
 
 
 def _numbers(fields: Fields, names: str, count: int | None = None) -> tuple[float, ...]:

@@ -25,6 +25,7 @@ _BATCH = 1 << 14  # Rays at a time, because OpenCV adds 30 derivatives to each t
 # Distances from the principal point to the farthest edge, in focal lengths.
 _WIDEST = 6.0  # A pinhole view of 160 degrees.
 _NARROWEST = 1e-4
+_MOST_STRETCH = 4.0  # Of fx against fy, in a wide image that was squeezed to a square.
 _WIDEST_CROP = 1.3  # A part of a pinhole view of 105 degrees.
 
 
@@ -76,7 +77,9 @@ class Camera:
 
     @property
     def doubt(self) -> str:
-        """A warning if the intrinsics look like those of another resolution, or else ""."""
+        """A warning if the intrinsics look mistyped or of another resolution, or else ""."""
+        if not 1 / _MOST_STRETCH < self.fx / self.fy < _MOST_STRETCH:
+            return f"The focal lengths in {self._numbers} are far apart. Check them for a typo."
         low, high = sorted(self._centre)
         # From 4:3 to 16:9, the two shares differ by a third.
         scaled = (high < 0.41 or low > 0.59) and 0 < high < 1.45 * low
