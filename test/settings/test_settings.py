@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 from vrd_depth_ros.core.errors import InputError
@@ -53,6 +55,8 @@ def test_a_bad_assignment_says_what_is_allowed(assignment, message):
         section("/**", LINES.replace("7", "9")) + section("front", "max_relations: 7"),
         section("/**") + section("vrd_detector", "model: other"),
         section("/**") + section("yolo", "model: a.pt\ndevice: cpu\nthreshold: 0.5"),
+        section("/a/vrd_depth", "max_relations: 7")
+        + section("/**/vrd_depth", LINES.replace("7", "9")),
         section("amcl", "alpha1: 0.2") + section("front"),
         section("/robot/**", LINES.replace("7", "9")) + section("/robot/a", "max_relations: 7"),
         "\ufeff" + section("vrd_depth").replace("\n", "\r\n\r\n").replace("track", "TRACK"),
@@ -90,3 +94,19 @@ def test_the_table_has_a_row_for_every_parameter():
     rows = parameter_table().splitlines()[2:]
     assert [row.split("`")[1] for row in rows] == list(PARAMETERS)
     assert {row.count("|") for row in rows} == {6}
+
+
+@pytest.mark.parametrize(
+    ("other", "said"),
+    [
+        (section("front", "max_relations: 3"), "/front is taken as"),
+        (section("front", "max_relations: 3\nold_name: 1"), "/front is not taken as"),
+        (section("amcl", "alpha1: 0.2"), None),
+        (section("yolo", "model: a.pt") + section("vrd_depth"), None),
+    ],
+)
+def test_a_section_that_may_be_a_renamed_nodes_is_named(tmp_path, caplog, monkeypatch, other, said):
+    monkeypatch.setattr(logging.getLogger("vrd_depth_ros"), "propagate", True)
+    (tmp_path / "params.yaml").write_text(section("/**") + other)
+    load_settings(file=tmp_path / "params.yaml")
+    assert said in caplog.text if said else not caplog.text

@@ -1,6 +1,7 @@
 """Settings from `NAME:=VALUE` arguments and ROS parameter files."""
 
 import difflib
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from vrd_depth_ros.core.documents import MEGABYTE, located, parse_yaml, read_byt
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.settings import PARAMETERS, Settings
 
+_LOG = logging.getLogger(__name__)
 NODE_NAME = "vrd_depth"
 _OUR_OTHER_NODES = ("vrd_detector", "vrd_camera")
 _MAX_BYTES = MEGABYTE // 4
@@ -81,12 +83,21 @@ def _read_file(file: Path) -> Values:
         or [node for node, values in own.items() if 2 * len(_known(values)) > len(values)]
         or ([] if shared else list(own))
     )
-    for nodes in (named, sorted(namespaces)):
+    for nodes in ([node for node in named if "*" not in node], sorted(namespaces)):
         if len(nodes) > 1:
             raise InputError(
                 f"it has sections for {', '.join(nodes)}. Keep one, or name one {NODE_NAME}."
             )
-    return shared | (own[named[0]] if named else {})
+    for node in sorted(named, key=lambda node: "*" not in node):
+        shared |= own[node]
+    if not any(node.endswith(f"/{NODE_NAME}") for node in named):
+        for node in own:
+            if node in named or _known(own[node]):
+                _LOG.warning(
+                    "warning: In %s, the section %s is %s this node's. To be sure, name ours %s.",
+                    *(file, node, "taken as" if node in named else "not taken as", NODE_NAME),
+                )
+    return shared
 
 
 def _sections(tree: Values, node: str) -> Iterator[tuple[str, Values | None]]:
