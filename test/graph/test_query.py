@@ -4,7 +4,7 @@ import pytest
 
 from support.graphs import by_id, graph_of
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.graph.predicate_words import canonical_predicate
+from vrd_depth_ros.graph.predicate_words import meaning_of
 from vrd_depth_ros.graph.query import ask
 
 GRAPH = graph_of(
@@ -99,7 +99,7 @@ def test_an_unknown_predicate_is_an_error_and_not_a_no(ids):
         ask(graph, "cup", "orbiting", "*")
 
 
-def test_synonyms_share_a_canonical_predicate_and_other_words_do_not():
+def test_synonyms_share_the_models_spelling_and_other_words_do_not():
     groups = [
         ("next to", "Beside", "is near"),
         ("under", "underneath", "below"),
@@ -109,9 +109,9 @@ def test_synonyms_share_a_canonical_predicate_and_other_words_do_not():
         ("ride", "riding", "rides"),
         ("above", "over"),
     ]
-    keys = [set(map(canonical_predicate, group)) for group in groups]
-    assert [len(each) for each in keys] == [1] * len(groups)
-    assert len(set.union(*keys)) == len(groups)
+    predicates = tuple(group[0] for group in groups)
+    for group in groups:
+        assert {meaning_of(phrase, predicates).name for phrase in group} == {group[0]}
 
 
 def test_a_very_long_predicate_is_refused():

@@ -11,6 +11,7 @@ from vrd_depth_ros.datasets.scene import Triple
 from vrd_depth_ros.detections.detection import box_iou
 from vrd_depth_ros.detections.labels import canonical_label, normalise_label
 from vrd_depth_ros.graph.predicate_words import meaning_of
+from vrd_depth_ros.graph.scene_graph import Relation
 
 MIN_IOU = 0.5
 UNMATCHED = -1
@@ -95,6 +96,11 @@ def match_objects(
         if allowed[row, column]:
             matches[row] = int(column)
     return matches
+
+
+def triples_of(relations: Iterable[Relation]) -> list[Triple]:
+    """Return relations without their scores."""
+    return [(each.subject_index, each.predicate, each.object_index) for each in relations]
 
 
 def renumber(triples: Iterable[Triple], matches: Sequence[int]) -> list[Triple]:

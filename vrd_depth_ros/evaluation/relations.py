@@ -10,7 +10,7 @@ from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.datasets.scene import Scene, Triple
 from vrd_depth_ros.detector import Detector
 from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, annotated_pairs, phrases_of
-from vrd_depth_ros.evaluation.matching import EXACT, Words, match_objects, renumber
+from vrd_depth_ros.evaluation.matching import EXACT, Words, match_objects, renumber, triples_of
 from vrd_depth_ros.evaluation.recall import KS, Recall, bootstrap
 from vrd_depth_ros.evaluation.reliability import Reliability
 from vrd_depth_ros.evaluation.report import Report, Row
@@ -64,7 +64,7 @@ def measure_all_pairs(rank: Ranker, scenes: Sequence[Scene], words: Words = EXAC
     recall, reliability = Recall(), Reliability()
     for scene in progress(_related(scenes)):
         relations = rank(scene)
-        ranked = _triples(relations)
+        ranked = triples_of(relations)
         recall.add(scene.relations, ranked, words)
         ranked = _as_annotated(ranked, scene, words)
         reliability.add(scene.relations, zip(ranked, (r.score for r in relations), strict=True))
@@ -100,7 +100,7 @@ def measure_detected(
                 for names in (labels, scene.labels)
             )
             matches = match_objects(found, boxes, true, boxes_of(scene, frame.size))
-            recall.add(scene.relations, renumber(_triples(graph.relations), matches), words)
+            recall.add(scene.relations, renumber(triples_of(graph.relations), matches), words)
             reachable = [row for row in scene.relations if {row[0], row[2]} <= set(matches)]
             ceilings[prefix].add(scene.relations, list(dict.fromkeys(reachable)))
     report = _recall_report(recalls[""])
@@ -167,10 +167,6 @@ def _as_annotated(ranked: list[Triple], scene: Scene, words: Words) -> list[Trip
 
 def _related(scenes: Sequence[Scene]) -> Sequence[Scene]:
     return require([scene for scene in scenes if scene.relations], "relations")
-
-
-def _triples(relations: Sequence[Relation]) -> list[Triple]:
-    return [(each.subject_index, each.predicate, each.object_index) for each in relations]
 
 
 def _recall_report(recall: Recall) -> Report:

@@ -81,15 +81,6 @@ def _key(phrase: str) -> str:
 _SENSES = {_key(phrase): sense for sense, phrases in SYNONYMS.items() for phrase in phrases}
 
 
-def canonical_predicate(phrase: str) -> str:
-    """Return a key that is equal for spellings and synonyms, such as `Beside` and `is next to`.
-
-    It is for comparing, not for showing. A narrower predicate, such as `sit on`, keeps its own.
-    """
-    key = _key(phrase)
-    return SYNONYMS[_SENSES[key]][0] if key in _SENSES else key
-
-
 def _places(phrases: Iterable[str], predicates: tuple[str, ...]) -> tuple[int, ...]:
     keys = [_key(predicate) for predicate in predicates]
     found = (place for phrase in phrases for place, key in enumerate(keys) if key == _key(phrase))

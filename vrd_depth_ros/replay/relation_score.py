@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.datasets.scene import Triple
 from vrd_depth_ros.detections.labels import normalise_label
 from vrd_depth_ros.evaluation.depth_metrics import OrderAccuracy
 from vrd_depth_ros.evaluation.matching import (
@@ -17,6 +16,7 @@ from vrd_depth_ros.evaluation.matching import (
     listed,
     match_objects,
     renumber,
+    triples_of,
 )
 from vrd_depth_ros.evaluation.recall import KS, Recall
 from vrd_depth_ros.evaluation.report import Row
@@ -141,13 +141,13 @@ class RelationScore:
         return notes
 
     def _score(self, graph: SceneGraph, truth: SceneGraph, matches: list[int]) -> Verdict | None:
-        words, ranked = self._words, renumber(_triples(graph), matches)
+        words, ranked = self._words, renumber(triples_of(graph.relations), matches)
         self._true_objects += len(truth.objects)
         self._found_objects += len(matches) - matches.count(UNMATCHED)
         self._add_order(graph, truth, matches)
         wanted = dict.fromkeys(
             (subject, words.spelling(normalise_label(phrase)), target)
-            for subject, phrase, target in _triples(truth)
+            for subject, phrase, target in triples_of(truth.relations)
         )
         if not wanted:
             return None
@@ -177,7 +177,3 @@ class RelationScore:
             if (pair := (matches[each.subject_index], matches[each.object_index])) in known
         ]
         self._order.add(*np.array(rows, np.intp).reshape(-1, 2).T)
-
-
-def _triples(graph: SceneGraph) -> list[Triple]:
-    return [(each.subject_index, each.predicate, each.object_index) for each in graph.relations]

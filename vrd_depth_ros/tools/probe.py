@@ -17,6 +17,7 @@ from vrd_depth_ros.core.errors import VrdDepthError
 from vrd_depth_ros.nodes.dds_profile import prefer_large_messages
 from vrd_depth_ros.nodes.ros_types import message_class
 from vrd_depth_ros.stream.outputs import TOPICS
+from vrd_depth_ros.tools.benchmark.measuring import memory_mb
 
 T = TypeVar("T")
 TIMEOUT = 120.0
@@ -73,8 +74,7 @@ class NodeProcess:
 
     def memory_mb(self, peak: bool = False) -> float:
         """Return its resident memory, now or at its highest."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) * 1024 / 1e6
+        return memory_mb(peak, self.process.pid)
 
     def stop(self, number: int = signal.SIGINT) -> int:
         """Send Ctrl-C, and return the exit status."""

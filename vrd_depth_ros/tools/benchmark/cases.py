@@ -41,8 +41,7 @@ class Case:
 
     def camera(self) -> Camera:
         """Return a camera, so that objects get their 3D positions."""
-        width, height = SIZES[self.size]
-        return Camera.pinhole(width, height, fx=0.8 * width)
+        return _camera(*SIZES[self.size])
 
     def detections(self) -> list[Detection]:
         """Return seeded boxes with COCO's names."""
@@ -52,12 +51,23 @@ class Case:
 
     def messages(self, make: Make, rgb: Pixels, stamp_ns: int) -> dict[str, Any]:
         """Return one frame's input messages, by topic, in the order of their arrival."""
-        header = header_message(make, stamp_ns, "camera")
-        return {
-            "camera_info": camera_info_message(make, header, self.camera()),
-            "image": image_message(make, header, rgb),
-            "detections": detections_message(make, header, self.detections()),
-        }
+        return input_messages(make, rgb, self.detections(), stamp_ns)
+
+
+def input_messages(
+    make: Make, rgb: Pixels, detections: list[Detection], stamp_ns: int
+) -> dict[str, Any]:
+    """Return the messages of a picture and its detections, which share one header."""
+    header, (height, width) = header_message(make, stamp_ns, "camera"), rgb.shape[:2]
+    return {
+        "camera_info": camera_info_message(make, header, _camera(width, height)),
+        "image": image_message(make, header, rgb),
+        "detections": detections_message(make, header, detections),
+    }
+
+
+def _camera(width: int, height: int) -> Camera:
+    return Camera.pinhole(width, height, fx=0.8 * width)
 
 
 HEADLINE = Case("vga", 20)

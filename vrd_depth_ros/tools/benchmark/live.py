@@ -9,17 +9,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.detections.detection import Detection
-from vrd_depth_ros.messages.sensor_outputs import (
-    camera_info_message,
-    detections_message,
-    header_message,
-    image_message,
-)
 from vrd_depth_ros.nodes.ros_types import make_message
+from vrd_depth_ros.tools.benchmark.cases import input_messages
 from vrd_depth_ros.tools.loopback import loopback_domain
 from vrd_depth_ros.tools.probe import TIMEOUT, NodeProcess, Probe, ProbeError
 
@@ -46,15 +40,8 @@ class Scene:
     """The messages of one picture, built once and stamped anew for each frame."""
 
     def __init__(self, rgb: Pixels, detections: Sequence[Detection]) -> None:
-        height, width = rgb.shape[:2]
-        header = header_message(make_message, 0, "camera")
-        camera = Camera.pinhole(width, height, fx=0.8 * width)
-        self.messages = {
-            "camera_info": camera_info_message(make_message, header, camera),
-            "image": image_message(make_message, header, rgb),
-            "detections": detections_message(make_message, header, detections),
-        }
-        self._stamp = header.stamp
+        self.messages = input_messages(make_message, rgb, list(detections), 0)
+        self._stamp = self.messages["image"].header.stamp
 
     def stamped(self, topic: str, stamp_ns: int) -> Any:
         """Return a topic's message with this stamp, valid until the next call."""
@@ -62,10 +49,10 @@ class Scene:
         return self.messages[topic]
 
 
-def input_publishers(probe: Probe, image_qos: Any = 5, wait: bool = True) -> dict[str, Any]:
+def input_publishers(probe: Probe, image_qos: Any = 5) -> dict[str, Any]:
     """Advertise a camera's and a detector's topics."""
     return {
-        topic: probe.publisher(topic, type_name, qos, wait)
+        topic: probe.publisher(topic, type_name, qos)
         for topic, type_name, qos in (
             ("camera_info", "sensor_msgs/msg/CameraInfo", 5),
             ("image", "sensor_msgs/msg/Image", image_qos),

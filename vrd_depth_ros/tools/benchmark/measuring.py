@@ -56,10 +56,10 @@ def percentiles(times: Sequence[float]) -> dict[str, float]:
     }
 
 
-def memory_mb(peak: bool = False) -> float:
-    """Return this process's resident memory, now or at its highest."""
+def memory_mb(peak: bool = False, process: int | str = "self") -> float:
+    """Return a process's resident memory, now or at its highest."""
     # Not getrusage, whose peak a new process inherits from its parent.
-    status = Path("/proc/self/status").read_text()
+    status = Path(f"/proc/{process}/status").read_text()
     return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) * 1024 / 1e6
 
 
