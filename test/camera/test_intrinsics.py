@@ -67,3 +67,11 @@ def test_a_pixel_has_its_own_ray_or_none(camera, whole):
     assert np.abs(rays[known]).max() < 1.7
     assert known[np.hypot(*(pixels - (camera.cx, camera.cy)).T) < 0.6 * camera.fx].all()
     assert known.all() == whole
+
+
+@pytest.mark.parametrize(
+    ("name", "model"), [("Brown Conrady", "plumb_bob"), ("Kannala Brandt4", "equidistant")]
+)
+def test_a_camera_takes_the_drivers_name_of_its_model(name, model):
+    numbers = (640, 480, 500, 500, 320, 240, (0.1, -0.05, 0, 0))
+    assert Camera(*numbers, name) == Camera(*numbers, model)

@@ -1,23 +1,15 @@
 """What CameraInfo says, fitted to the image at hand (REP 104)."""
 
 import math
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vrd_depth_ros.camera.intrinsics import FISHEYE_MODELS, Camera
+from vrd_depth_ros.camera.intrinsics import FISHEYE_MODELS, Camera, ros_model
 from vrd_depth_ros.core.errors import InputError
 
 IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
-# ROS's names for the models of librealsense and Kalibr. librealsense projects with each of its
-# Brown-Conrady models as plumb_bob does, but for the order of the radial and tangential steps.
-_MODELS = {
-    **dict.fromkeys(("", "none", "radtan", "radial_tangential", "brown_conrady"), "plumb_bob"),
-    **dict.fromkeys(("inverse_brown_conrady", "modified_brown_conrady"), "plumb_bob"),
-    **dict.fromkeys((*FISHEYE_MODELS, "kannala_brandt4", "equi"), "equidistant"),
-}
 
 
 def same_shape(size: tuple[float, float], other: tuple[float, float]) -> bool:
@@ -53,7 +45,7 @@ class Calibration:
                 f"The last row of {'P' if projected else 'K'} starts {last}, not [0, 0, 1], as if "
                 "it were transposed. Write it row by row: fx, 0, cx, then 0, fy, cy."
             )
-        model, distortion = self._model, self.d if any(self.d) else ()
+        model, distortion = ros_model(self.distortion_model), self.d if any(self.d) else ()
         if model in FISHEYE_MODELS and not any(self.d[4:]):
             # Even with no coefficients, a fisheye lens is no pinhole.
             distortion = (*self.d, 0.0, 0.0, 0.0, 0.0)[:4]
@@ -62,11 +54,6 @@ class Calibration:
         size = self.width, self.height
         cropped = self.cropped or (all(self.roi[2:]) and self.roi != (0, 0, *size))
         return Camera(*size, fx, fy, cx, cy, distortion, model, cropped)
-
-    @property
-    def _model(self) -> str:
-        name = re.sub(r"[\s-]+", "_", self.distortion_model.strip().lower())
-        return _MODELS.get(name, name)
 
     def fitted(self, width: int, height: int, rectified: bool = False) -> "Calibration":
         """Return the calibration of an image of this size, with ROI, binning and scale applied.
@@ -104,12 +91,13 @@ class Calibration:
         with suppress(InputError):
             p[:, :3] = whole.camera(rectified=True).matrix
             p[:2, 3] = np.nan_to_num((self.p[3], self.p[7]))
+        model = ros_model(whole.distortion_model)
         return Calibration(
             width,
             height,
             k=tuple((move @ k).ravel().tolist()),
-            d=(whole.d or (0.0,) * 5)[: 4 if whole._model in FISHEYE_MODELS else None],
-            distortion_model=whole._model,
+            d=(whole.d or (0.0,) * 5)[: 4 if model in FISHEYE_MODELS else None],
+            distortion_model=model,
             r=self.r if any(self.r) else IDENTITY,
             p=tuple((move @ p).ravel().tolist()),
             cropped=camera.cropped,

@@ -1,6 +1,7 @@
 """The geometry of the camera that took one image."""
 
 import math
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -18,6 +19,13 @@ COEFFICIENT_COUNTS = {
     "rational_polynomial": _PINHOLE_COUNTS,
     **dict.fromkeys(FISHEYE_MODELS, (4,)),
 }
+# ROS's names for the models of librealsense and Kalibr. librealsense projects with each of its
+# Brown-Conrady models as plumb_bob does, but for the order of the radial and tangential steps.
+_MODELS = {
+    **dict.fromkeys(("", "none", "radtan", "radial_tangential", "brown_conrady"), "plumb_bob"),
+    **dict.fromkeys(("inverse_brown_conrady", "modified_brown_conrady"), "plumb_bob"),
+    **dict.fromkeys((*FISHEYE_MODELS, "kannala_brandt4", "equi"), "equidistant"),
+}
 # OpenCV's default of five iterations is pixels off in the corners of a wide lens.
 _CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-3)
 _MAX_RAY_ERROR = 0.1  # Pixels between a pixel and where the lens projects its ray.
@@ -27,6 +35,12 @@ _WIDEST = 6.0  # A pinhole view of 160 degrees.
 _NARROWEST = 1e-4
 _MOST_STRETCH = 4.0  # Of fx against fy, in a wide image that was squeezed to a square.
 _WIDEST_CROP = 1.3  # A part of a pinhole view of 105 degrees.
+
+
+def ros_model(name: str) -> str:
+    """Return a distortion model's name as ROS spells it."""
+    name = re.sub(r"[\s-]+", "_", name.strip().lower())
+    return _MODELS.get(name, name)
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,7 @@ class Camera:
     """The image is known to be a part of the sensor, so its principal point may lie anywhere."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "distortion_model", ros_model(self.distortion_model))
         numbers = (self.fx, self.fy, self.cx, self.cy, *self.distortion)
         if not all(map(math.isfinite, numbers)) or min(self.fx, self.fy, *self.size) <= 0:
             raise InputError(
