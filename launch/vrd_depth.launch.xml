@@ -5,6 +5,7 @@
   <arg name="detections" default="detections" description="The detector's topic"/>
   <arg name="label_info" default="label_info" description="The detector's LabelInfo topic"/>
   <arg name="sensor_depth" default="sensor_depth" description="A depth topic aligned to the image"/>
+  <arg name="scan" default="scan" description="A LaserScan topic, which gives the scale"/>
   <arg name="namespace" default="" description="The namespace of all nodes; one for each camera"/>
   <arg name="params_file" default="$(find-pkg-share vrd_depth_ros)/config/vrd_depth.yaml"
        description="A ROS parameter file"/>
@@ -47,6 +48,7 @@
       <remap from="detections" to="$(var detections)"/>
       <remap from="label_info" to="$(var label_info)"/>
       <remap from="sensor_depth" to="$(var sensor_depth)"/>
+      <remap from="scan" to="$(var scan)"/>
     </node>
 
     <let name="overrides" value='model=r"$(var detector_model)",'/>

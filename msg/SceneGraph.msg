@@ -10,3 +10,10 @@ Relation[] relations
 
 # One entry per unordered pair, sorted by falling score.
 DepthOrder[] depth_order
+
+# The cues that gave the metres, joined by "+": sensor_depth, scan, motion, ground and network.
+# Empty if there are no metres.
+string scale_source
+
+# The relative standard deviation of the frame's scale: 0.05 is 5%. NaN if there are no metres.
+float32 scale_stddev

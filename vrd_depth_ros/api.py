@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vrd_depth_ros.backends import open_runner
-from vrd_depth_ros.camera.frame import checked_frame
+from vrd_depth_ros.camera.frame import checked_frame, with_anchors
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.point_cloud import point_cloud
 from vrd_depth_ros.core.arrays import Floats, Pixels
@@ -33,6 +33,7 @@ from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.model.runner import SLOTS
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.scale.estimator import ScaleEstimator
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.settings.parameter import Value
 from vrd_depth_ros.tracking.tracker import Tracker
@@ -126,7 +127,7 @@ class Model:
         settings = (settings or Settings()).updated(parameters | named)
         self._vocabulary = load_vocabulary(settings.labels)
         self._pipeline = open_pipeline(settings, slots=1)
-        self._tracker = Tracker()
+        self._scale, self._tracker = ScaleEstimator(), Tracker()
         self._closed = False
 
     @property
@@ -148,12 +149,19 @@ class Model:
         sensor_depth: ArrayLike | None = None,
         stamp_ns: int | None = None,
         frame_id: str = "camera",
+        pose: ArrayLike | None = None,
+        camera_height: float | None = None,
+        points: ArrayLike | None = None,
     ) -> Result:
         """Return the depth and graph of a uint8 picture, RGB or grey.
 
         `sensor_depth` is aligned with the picture, in metres, or if it is uint16 in steps of
         `sensor_depth_unit`, which are millimetres by default.
         Pictures with a `stamp_ns` are a video, and are tracked; each one without stands alone.
+
+        The rest give the scale, and need `camera`. `pose` is the [4, 4] optical frame in a world
+        whose z is up, `camera_height` is in metres above the ground, and `points` are a laser's
+        [N, 3] hits in the optical frame.
         """
         if self._closed:
             raise ModelError("This model has been closed. Load another.")
@@ -162,17 +170,22 @@ class Model:
             int(stamp_ns or 0), frame_id, rgb, camera, sensor_depth, settings.sensor_depth_unit
         )
         named = [self._named(detection, notices) for detection in detections]
-        encoded = self._pipeline.encode(frame)
+        if camera_height is not None:
+            settings = settings.updated({"camera_height": camera_height})
+        frame = with_anchors(frame, pose, settings.camera_height, points)
+        scale = ScaleEstimator() if stamp_ns is None else self._scale
+        encoded = scale.update(self._pipeline.encode(frame))
         observation = self._pipeline.observe(encoded, named)
         graph = observation.graph
         if stamp_ns is not None:
-            graph = self._tracker.update(observation, settings)
+            graph = self._tracker.update(observation, self._pipeline.settings)
         for reason, count in graph.skipped.items():
             notices[reason] = f"Left out {count} of the detections: {SKIP_REASONS[reason]}."
         return Result(graph, encoded.notices | notices, encoded, settings)
 
     def reset(self) -> None:
-        """Forget the tracked objects, before another video."""
+        """Forget the scale and the tracked objects, before another video."""
+        self._scale.reset()
         self._tracker.reset()
 
     def close(self) -> None:

@@ -39,10 +39,15 @@ def test_static_branches_hold_at_any_time_in_both_directions(robot):
 
 
 @pytest.mark.parametrize(
-    ("target", "stamp"), [("odom", 100 * S), ("odom", 101 * S + S // 10), ("map", 101 * S)]
+    ("target", "stamp"), [("odom", 100 * S), ("odom", 101 * S + S // 4), ("map", 101 * S)]
 )
-def test_nothing_is_extrapolated_or_invented(robot, target, stamp):
+def test_nothing_is_invented(robot, target, stamp):
     assert robot.lookup(target, "eye", stamp) is None
+
+
+def test_a_transform_that_is_a_little_late_is_extrapolated(robot):
+    pose = robot.lookup("odom", "base", 101 * S + S // 8)
+    assert (pose[0, 3], pose[1, 0]) == pytest.approx((2.5, math.sin(math.radians(150))))
 
 
 def test_a_quaternions_sign_does_not_matter():

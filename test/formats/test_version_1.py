@@ -9,6 +9,8 @@ from vrd_depth_ros.messages.scene_graph import graph_from_message
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.networks.model import build_networks
 from vrd_depth_ros.replay.bag_reader import open_bag
+from vrd_depth_ros.replay.bag_storage import Channel
+from vrd_depth_ros.replay.bag_types import SCENE_GRAPH, decoder_for
 
 STORED = Path(__file__).with_name("v1")
 WEIGHT_LAYOUTS = {
@@ -43,3 +45,11 @@ def test_a_bundles_manifest_builds_networks_that_its_weights_fit():
 
     parts = build_networks(open_bundle(STORED).manifest).parts
     assert {name: layout(parts[name]) for name in WEIGHT_LAYOUTS} == WEIGHT_LAYOUTS
+
+
+def test_a_graph_opens_from_a_bag_that_holds_no_definitions():
+    (line,) = read_graph_lines(STORED / "graphs.jsonl")
+    with open_bag(STORED / "bag") as bag:
+        (record,) = bag.records(["/vrd_depth/scene_graph"])
+    message = decoder_for(Channel(record.topic, SCENE_GRAPH, "cdr"))(record.raw)
+    assert graph_to_json(graph_from_message(message)) == graph_to_json(line.graph)

@@ -1,18 +1,44 @@
 """One camera image with what is known about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from vrd_depth_ros.camera.calibration import same_shape
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.sensor_depth import MILLIMETRE, vetted_depth
-from vrd_depth_ros.camera.transforms import Pose
+from vrd_depth_ros.camera.transforms import Pose, is_rigid
 from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.core.errors import InputError
 
 MAX_PIXELS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """The floor, the road or the work table, as the robot knows it."""
+
+    height: float
+    """Metres from it to the camera."""
+    up: NDArray[np.float64] | None = None
+    """Its unit normal in the optical frame; None leaves that to the picture."""
+
+    def camera_pose(self) -> Pose:
+        """Return the optical frame in a z-up frame on the ground below it."""
+        up = np.array((0.0, -1.0, 0.0)) if self.up is None else self.up
+        forward = np.cross(up, (1, 0, 0) if abs(up[0]) < 0.9 else (0, 1, 0))
+        forward /= np.linalg.norm(forward)
+        pose = np.eye(4)
+        pose[:3, :3], pose[2, 3] = (forward, np.cross(up, forward), up), self.height
+        return pose
+
+
+def ground_of(camera_height: float, in_ground: Pose | None, in_world: Pose | None) -> Ground | None:
+    """Return the ground from a height, which may be 0, and the camera's poses in z-up frames."""
+    height = camera_height or (0.0 if in_ground is None else float(in_ground[2, 3]))
+    pose = in_world if in_ground is None else in_ground
+    return Ground(height, None if pose is None else pose[2, :3]) if height >= 0.02 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +57,9 @@ class Frame:
     """The same, measured a little before or after an image that has no measurement of its own."""
     pose: Pose | None = None
     """The optical frame in a frame that stands still, such as `odom`; None if it is unknown."""
+    ground: Ground | None = None
+    points: Floats | None = None
+    """[N, 3] points that a laser measured, in the optical frame."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -75,6 +104,22 @@ def checked_frame(
         notices |= {"doubtful_camera_info": camera.doubt} if camera.doubt else {}
         camera = camera.resized(width, height)
     return Frame(stamp_ns, frame_id, pixels, camera, metres), notices
+
+
+def with_anchors(
+    frame: Frame, pose: ArrayLike | None, camera_height: float, points: ArrayLike | None
+) -> Frame:
+    """Return a frame with its own copies of what a caller knows of the camera's surroundings."""
+    matrix = None if pose is None else np.array(pose, np.float64)
+    if matrix is not None and not is_rigid(matrix):
+        raise InputError(
+            "pose must be a finite 4x4 matrix: a rotation, the position in metres in its last "
+            "column, and a last row of 0, 0, 0, 1."
+        )
+    hits = None if points is None else np.array(points, np.float32)
+    if hits is not None and hits.shape[1:] != (3,):
+        raise InputError(f"points must be [N, 3] metres in the optical frame, not {hits.shape}.")
+    return replace(frame, pose=matrix, ground=ground_of(camera_height, None, matrix), points=hits)
 
 
 def _check_shape(name: str, size: tuple[int, int], picture: tuple[int, int]) -> None:

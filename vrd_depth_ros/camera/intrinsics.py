@@ -183,6 +183,14 @@ class Camera:
             rays[..., :2] = (points - (self.cx, self.cy)) / (self.fx, self.fy)
         return rays
 
+    def pixels(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Turn [N, 3] points into [N, 2] pixels; NaN for those that the lens cannot see."""
+        flat = points[:, :2] / np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
+        if not (self.distortion and len(flat)):
+            return np.asarray(flat * (self.fx, self.fy) + (self.cx, self.cy))
+        seen = np.linalg.norm(flat, axis=1, keepdims=True) < self._fold
+        return np.where(seen, self._project(np.where(seen, flat, 0)[:, None])[:, 0], np.nan)
+
     def _undistort(self, pixels: NDArray[np.float64]) -> NDArray[np.float64]:
         distortion, same = np.array(self.distortion, float), np.eye(3)
         if self.distortion_model in FISHEYE_MODELS:

@@ -9,6 +9,8 @@ from vrd_depth_ros.core.arrays import Floats, Pixels
 
 Image = TypeVar("Image", Pixels, Floats)
 
+UP = {0: (0, -1, 0), 90: (-1, 0, 0), 180: (0, 1, 0), 270: (1, 0, 0)}
+"""Up in the optical frame of a level camera, by `image_rotation`."""
 _CODES = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 

@@ -16,8 +16,8 @@ Transform = tuple[float, ...]
 """A translation x, y, z, and then a quaternion x, y, z, w."""
 
 HISTORY = 10 * SECOND
-HOLD = SECOND // 50
-"""How long after its stamp the newest transform still serves; tf2 allows no time at all."""
+LOOK_AHEAD = SECOND // 5
+"""How far a moving frame is extrapolated, so that nothing waits for a transform; tf2 refuses."""
 MAX_FRAMES = 1000
 MAX_SAMPLES = 2000
 OPTICAL_AXES = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
@@ -29,6 +29,14 @@ def frame_name(frame_id: str) -> str:
     return frame_id.lstrip("/")
 
 
+def is_rigid(pose: Pose) -> bool:
+    """Tell whether a matrix is a rotation and a translation, but for rounding."""
+    if pose.shape != (4, 4) or not np.isfinite(pose).all() or np.abs(pose[3] - (0, 0, 0, 1)).any():
+        return False
+    rotation = pose[:3, :3]
+    return np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.linalg.det(rotation) > 0
+
+
 @dataclass
 class _Edge:
     parent: str
@@ -37,15 +45,14 @@ class _Edge:
 
     def at(self, stamp_ns: int) -> Pose | None:
         samples = self.samples
-        if self.static or 0 <= stamp_ns - samples.newest <= HOLD:
-            stamp_ns = samples.newest
-        elif not samples.oldest <= stamp_ns <= samples.newest:
+        if not (self.static or samples.oldest <= stamp_ns <= samples.newest + LOOK_AHEAD):
             return None
-        stamps = samples.around(stamp_ns)
+        stamps = samples.around(min(stamp_ns, samples.newest))
         before, after = np.array(samples[stamps[0]]), np.array(samples[stamps[-1]])
-        fraction = (stamp_ns - stamps[0]) / max(stamps[-1] - stamps[0], 1)
+        # Two samples close together say little about the speed, so they are not followed far.
+        fraction = min((stamp_ns - stamps[0]) / (stamps[-1] - stamps[0]), 10) if stamps[1:] else 1
         rotation = Rotation.from_quat(after[3:])
-        if fraction < 1:
+        if fraction != 1:
             back = (rotation.inv() * Rotation.from_quat(before[3:])).as_rotvec()
             rotation *= Rotation.from_rotvec((1 - fraction) * back)
         pose = np.eye(4)

@@ -24,6 +24,9 @@ def bag(
             "pictures; give a video its own rate.",
         ),
     ] = 0.5,
+    ground: Annotated[
+        bool, typer.Option("--ground", help="Write the tf of the ground in the measured depth.")
+    ] = False,
     storage: Storage = "mcap",
     overwrite: Overwrite = False,
 ) -> None:
@@ -36,7 +39,7 @@ def bag(
     check_storage(storage, out)
     output = Output(out, "bag", EVERYTHING, [parse_spec(data)[0]], overwrite)
     dataset = read_spec(data, "test")
-    count = write_dataset_bag(dataset, output, rate, storage)
+    count = write_dataset_bag(dataset, output, rate, storage, ground)
     command = f"vrd-depth replay {shlex.quote(str(out))}"
     if any(scene.relations for scene in dataset.scenes):
         command += f" {RECALL_PARAMETERS}"

@@ -82,15 +82,28 @@ def depth(
     json: Json = None,
     grey: Grey = False,
     zoom: Annotated[float, typer.Option(min=1, max=8, help="Crop to a longer lens.")] = 1.0,
+    anchor: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ground|height|motion|scan|sparse",
+            help="Give the model what a robot would know, from the measured depth or the poses; "
+            "repeatable.",
+        ),
+    ] = None,
+    rate: Annotated[float, typer.Option(min=0.1, help="Frames a second, for motion.")] = 3.0,
     params: Params = None,
     params_file: ParamsFile = None,
 ) -> None:
     """Predicted against measured metres: delta1, AbsRel, RMSE."""
+    from vrd_depth_ros.evaluation.anchors import read_anchors
     from vrd_depth_ros.evaluation.depth import measure_depth
 
     dataset = read_scored(data)
+    anchors = read_anchors(anchor or (), dataset.scenes)
+    if anchors and zoom != 1:
+        raise EvaluationError("--zoom measures the network alone. Leave out --anchor.")
     with scoring(settings_from(params, params_file), dataset) as (pipeline, about):
-        emit(measure_depth(pipeline, dataset.scenes, grey, zoom), about, json)
+        emit(measure_depth(pipeline, dataset.scenes, grey, zoom, anchors, rate), about, json)
 
 
 @app.command()

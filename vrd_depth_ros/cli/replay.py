@@ -55,6 +55,7 @@ def replay(
     camera_info_topic: Topic = "",
     detections_topic: Topic = "",
     label_info_topic: Topic = "",
+    scan_topic: Topic = "",
     sensor_depth_topic: Annotated[
         str, typer.Option(metavar="TOPIC", help="Measured depth to use in place of predicted.")
     ] = "",
@@ -94,6 +95,7 @@ def replay(
             label_info=label_info_topic,
             sensor_depth=sensor_depth_topic,
             truth_depth=truth_depth_topic,
+            scan=scan_topic,
         ),
         truth=truth,
         thresholds=tuple(

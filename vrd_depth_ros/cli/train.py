@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -311,3 +312,27 @@ def paper(
         show(tables(results), figures)
         plot.write(changes_plot(results))
         typer.echo(f"Wrote the bundle {out / 'alexnet'} and the plot {plot.path}.")
+
+
+@app.command()
+def teacher(
+    data: Annotated[list[str] | None, typer.Option(metavar=SPEC, help="A dataset.")] = None,
+    pictures: Annotated[list[Path] | None, typer.Option(help="A folder of pictures.")] = None,
+) -> None:
+    """Label pictures with a large model's depth, into the cache. A second run resumes."""
+    from tqdm import tqdm
+
+    from vrd_depth_ros.camera.pictures import read_picture
+    from vrd_depth_ros.datasets.files import pictures_in
+    from vrd_depth_ros.training.errors import TrainingError
+    from vrd_depth_ros.training.teacher import Teacher
+
+    readers = [scene.rgb for each in read_all(data) for scene in each.scenes if scene.picture]
+    for folder in pictures or ():
+        readers += [partial(read_picture, path) for path in pictures_in(folder).values()]
+    if not readers:
+        raise TrainingError("There is no picture to label. Give --data or --pictures.")
+    model = Teacher()
+    for read in tqdm(readers, unit="picture", disable=None):
+        model.depth(read())
+    typer.echo(f"The cache holds the labels of {len(readers)} pictures.")

@@ -11,6 +11,7 @@ from msgspec import Struct
 from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.camera.calibration_files import read_camera
 from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.transforms import Pose, is_rigid
 from vrd_depth_ros.core.documents import read_text, typed
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 from vrd_depth_ros.datasets.files import (
@@ -61,6 +62,7 @@ def read(folder: Path, split: str) -> Dataset:
             size=picture_size(picture),
             picture=picture,
             depth_file=depths[name],
+            pose=_pose(part / f"{name}.pose.txt"),
         )
         with reading(listing, f"frame {name}"):
             scenes.append(_with_objects(scene, typed(objects.get(name, []), list[_Object])))
@@ -95,6 +97,15 @@ def _pairs(folder: Path) -> tuple[dict[str, Path], dict[str, Path]]:
         {Path(path.stem).stem: path for path in pictures if path.stem.endswith(".color")},
         {Path(path.stem).stem: path for path in depth_files if path.stem.endswith(".depth")},
     )
+
+
+def _pose(path: Path) -> Pose | None:
+    """Read a frame's pose. Datasets mark a frame where tracking was lost with infinities."""
+    if not path.is_file():
+        return None
+    with reading(path):
+        pose = np.loadtxt(read_text(path).splitlines()).reshape(4, 4)
+    return pose if is_rigid(pose) else None
 
 
 def _natural(name: str) -> str:

@@ -13,6 +13,7 @@ from vrd_depth_ros.camera.frame import check_size
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.pictures import read_picture, read_samples
 from vrd_depth_ros.camera.sensor_depth import MILLIMETRE, to_metres, vetted_depth
+from vrd_depth_ros.camera.transforms import Pose
 from vrd_depth_ros.core.arrays import Floats, Indices, Pixels
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 
@@ -51,6 +52,8 @@ class Scene:
     flags: tuple[tuple[str, ...], ...] = ()
     """For each object, Pascal VOC's pose and whether it is occluded, truncated or difficult."""
     camera: Camera | None = None
+    pose: Pose | None = None
+    """The optical frame in a world that stands still, which need not be level."""
     picture: Path | None = None
     follow_exif: bool = True
     depth_file: Path | None = None

@@ -1,6 +1,6 @@
 """A bundle's depth against measured depth, and how often it withholds metres."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import nan
 from statistics import fmean
@@ -10,25 +10,48 @@ import numpy as np
 
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.datasets.scene import Scene
+from vrd_depth_ros.evaluation.anchors import Anchor, anchored
 from vrd_depth_ros.evaluation.depth_metrics import DepthMetrics, scored_depth
 from vrd_depth_ros.evaluation.report import Report
 from vrd_depth_ros.evaluation.scenes import frame_of, progress, require
+from vrd_depth_ros.perception.encoded_frame import NETWORK
 from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.scale.estimator import ScaleEstimator
 
 OUTDOOR_CLASSES = frozenset({"sky", "road", "street", "grass", "mountain"})
 
 
 def measure_depth(
-    pipeline: Pipeline, scenes: Sequence[Scene], grey: bool = False, zoom: float = 1.0
+    pipeline: Pipeline,
+    scenes: Sequence[Scene],
+    grey: bool = False,
+    zoom: float = 1.0,
+    anchors: Collection[Anchor] = (),
+    rate: float = 3.0,
 ) -> Report:
-    """Score predicted metres; `zoom` crops each picture's middle, as a longer lens would see it."""
+    """Score predicted metres; `zoom` crops each picture's middle, as a longer lens would see it.
+
+    With the anchor `motion`, the scenes are a video of `rate` frames a second.
+    """
     wanted = "a depth map" if zoom == 1 else "a depth map and camera intrinsics"
     usable = [scene for scene in scenes if scene.has_depth and (zoom == 1 or scene.camera)]
-    metrics, ratios = DepthMetrics(), []
-    for scene in progress(require(usable, wanted)):
+    metrics, ratios, scaled, covered = DepthMetrics(), [], [], []
+    video = ScaleEstimator()
+    for number, scene in enumerate(progress(require(usable, wanted))):
         frame, truth = frame_of(scene, grey), scored_depth(scene)
-        predicted = pipeline.encode(frame).depth
+        frame = replace(frame, stamp_ns=round(number * SECOND / rate))
+        for anchor in anchors:
+            frame = anchored(frame, scene, anchor)
+        scale = video if Anchor.MOTION in anchors else ScaleEstimator()
+        encoded = scale.update(pipeline.encode(frame))
+        predicted = encoded.depth
+        scaled.append(encoded.published_scale.source not in ("", NETWORK))
+        if zoom == 1 and encoded.is_metric:
+            errors = np.abs(truth / encoded.write_depth(np.empty_like(truth)) - 1)
+            errors = errors[np.isfinite(errors)]
+            covered += [float(np.mean(errors <= 2 * encoded.error))] if errors.size else []
         if zoom != 1:
             window = _middle(frame.size, zoom)
             whole = predicted[window]
@@ -38,6 +61,8 @@ def measure_depth(
         metrics.add(predicted, truth)
     report = Report({"frames": metrics.count, "withheld": metrics.withheld}, decimals=4)
     report.figures |= metrics.metrics()
+    report.figures |= {"anchored": fmean(scaled)} if anchors else {}
+    report.figures |= {"within_two_deviations": fmean(covered)} if covered else {}
     if known := [ratio for ratio in ratios if np.isfinite(ratio)]:
         report.figures |= {
             "zoom_ratio": float(np.median(known)),

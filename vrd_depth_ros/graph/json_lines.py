@@ -56,6 +56,8 @@ def graph_to_dict(graph: SceneGraph) -> Record:
     return {
         "stamp_ns": graph.stamp_ns,
         "frame_id": graph.frame_id,
+        "scale_source": graph.scale_source,
+        "scale_stddev": _plain(graph.scale_stddev),
         "objects": [_object_to_dict(each) for each in graph.objects],
         "relations": [
             {
@@ -127,6 +129,8 @@ class _Line(Struct):
     depth_order: tuple[_DepthOrder, ...] = ()
     stamp_ns: int | float = 0
     frame_id: Name = None
+    scale_source: Name = None
+    scale_stddev: Number = None
     image: str | None = None
 
 
@@ -171,7 +175,13 @@ def _graph(line: _Line) -> SceneGraph:
     ]
     objects = tuple(map(_object, line.objects, range(count)))
     return SceneGraph(
-        int(line.stamp_ns), text(line.frame_id), objects, tuple(relations), tuple(orders)
+        int(line.stamp_ns),
+        text(line.frame_id),
+        objects,
+        tuple(relations),
+        tuple(orders),
+        text(line.scale_source),
+        number(line.scale_stddev),
     )
 
 

@@ -109,6 +109,10 @@ class SceneGraph:
     objects: tuple[SceneObject, ...] = ()
     relations: tuple[Relation, ...] = ()
     depth_order: tuple[DepthOrder, ...] = ()
+    scale_source: str = ""
+    """The cues that gave the metres, joined by `+`; empty if there are none."""
+    scale_stddev: float = math.nan
+    """The relative standard deviation of the frame's scale."""
     skipped: Mapping[str, int] = field(default_factory=dict, compare=False)
     """Detections that were left out, by key of `SKIP_REASONS`; not stored."""
     evidence: tuple[Evidence, ...] = field(default=(), compare=False, repr=False)

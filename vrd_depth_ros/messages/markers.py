@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vrd_depth_ros.camera.rotation import UP
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.drawing.colours import colour_of
 from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject
@@ -18,8 +19,6 @@ DELETE_ALL = 3
 
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _EDGE_ENDS = [end for a in range(8) for bit in (1, 2, 4) if not a & bit for end in (a, a | bit)]
-# Up in the optical frame, by image_rotation.
-_UP = {0: (0, -1, 0), 90: (-1, 0, 0), 180: (0, 1, 0), 270: (1, 0, 0)}
 # Sizes are shares of the distance, so that a tabletop and a hall are equally legible.
 _LINE, _NAME_HEIGHT, _PREDICATE_HEIGHT = 0.002, 0.024, 0.022
 # Words move along the line of sight to this share of their distance, out of the point cloud.
@@ -32,7 +31,7 @@ def markers_message(
 ) -> Any:
     """Return a MarkerArray that replaces all earlier markers, and lapses after `lifetime` s."""
     pen = _Pen(make, header, lifetime)
-    up = np.array(_UP[rotation], float)
+    up = np.array(UP[rotation], float)
     placed = placed_objects(graph)
     # Deleting everything, rather than what was last drawn, survives lost messages and restarts.
     markers = [make("visualization_msgs/msg/Marker", header=header, action=DELETE_ALL)]

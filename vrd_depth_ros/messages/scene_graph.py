@@ -51,6 +51,8 @@ def graph_message(make: Make, graph: SceneGraph) -> Any:
             )
             for each in graph.depth_order
         ],
+        scale_source=graph.scale_source,
+        scale_stddev=float(graph.scale_stddev),
     )
 
 
@@ -73,6 +75,9 @@ def graph_from_message(message: Any) -> SceneGraph:
                 DepthOrder(each.subject_index, each.object_index, Order(each.order), each.score)
                 for each in message.depth_order
             ),
+            # Bags of the first release have neither.
+            source := getattr(message, "scale_source", ""),
+            message.scale_stddev if source else math.nan,
         )
     except ValueError as error:
         raise InputError(
@@ -94,8 +99,7 @@ def detections_3d_message(make: Make, header: Any, graph: SceneGraph) -> Any:
     detections = []
     for each in placed_objects(graph).values():
         pose = pose_message(make, each.position)
-        covariance = np.zeros(36)
-        covariance[:15:7] = np.square(each.position_stddev)
+        covariance = _covariance(each).ravel()
         estimate = make("geometry_msgs/msg/PoseWithCovariance", pose=pose, covariance=covariance)
         size = point_message(make, each.size, "Vector3")
         detections.append(
@@ -108,6 +112,15 @@ def detections_3d_message(make: Make, header: Any, graph: SceneGraph) -> Any:
             )
         )
     return make("vision_msgs/msg/Detection3DArray", header=header, detections=detections)
+
+
+def _covariance(item: SceneObject) -> Any:
+    """Return a pose's [6, 6] covariance. An error in depth moves an object along its ray."""
+    variances, covariance = np.square(item.position_stddev), np.zeros((6, 6))
+    along = np.divide(item.position, item.position[2] or 1) * item.position_stddev[2]
+    along = np.copysign(np.minimum(np.abs(along), item.position_stddev), along)
+    covariance[:3, :3] = np.outer(along, along) + np.diag(variances - np.square(along))
+    return covariance
 
 
 def _object_message(make: Make, item: SceneObject) -> Any:

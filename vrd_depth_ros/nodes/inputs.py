@@ -10,6 +10,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosbags.serde import SerdeError
 
 from vrd_depth_ros.messages.definitions import typestore
+from vrd_depth_ros.messages.scan import LASER_SCAN
 from vrd_depth_ros.messages.transforms import TF_MESSAGE
 from vrd_depth_ros.nodes.ros_types import message_class
 from vrd_depth_ros.nodes.subscriptions import (
@@ -23,7 +24,7 @@ from vrd_depth_ros.stream.intake import SEVERAL_DETECTORS, SEVERAL_DETECTORS_FIX
 from vrd_depth_ros.stream.stream import Stream
 
 DETECTION_TYPES = ("vision_msgs/msg/Detection2DArray", "yolo_msgs/msg/DetectionArray")
-_OPTIONAL = ("label_info", "sensor_depth")
+_OPTIONAL = ("label_info", "sensor_depth", "scan")
 # Discovery and a slow publisher get this long before silence counts as a problem.
 _PATIENCE_SECONDS = 2.5
 _TF_QOS = {
@@ -51,6 +52,7 @@ class Inputs:
                 ("camera_info", [camera_info], 10),
                 ("label_info", [label_info], 1),
                 ("sensor_depth", image_sources(node, "sensor_depth", "compressedDepth"), 10),
+                ("scan", [Source("scan", (LASER_SCAN,))], 5),
                 ("image", image_sources(node, "image"), 10),
                 ("detections", [Source("detections", DETECTION_TYPES, decode)], 30),
             )

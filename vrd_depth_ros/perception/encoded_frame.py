@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,7 +13,21 @@ from vrd_depth_ros.camera.sensor_depth import fit_prediction, is_distance, resiz
 from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.graph.scene_graph import DepthSource
 
+NETWORK = "network"
+NETWORK_ERROR = 0.2
+"""The deviation of the network's own log scale, in rooms that it has not seen."""
+SENSOR_ERROR = 0.015
+_SHAPE_ERROR, _OUTDOOR_SHAPE_ERROR = 0.1, 0.3
 _AGREEMENT = 0.2
+_SPARSE = 0.2
+"""Sensor depth on less of the image than this gives the scale, and the network the rest."""
+
+
+class Scale(NamedTuple):
+    """Which cues gave a frame's metres, joined by `+`, and their relative standard deviation."""
+
+    source: str = NETWORK
+    stddev: float = NETWORK_ERROR
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +48,31 @@ class EncodedFrame:
     fill_holes: bool = False
     notices: dict[str, str] = field(default_factory=dict)
     """What the user should know about this depth, with the remedy, by a stable key."""
+    scale: Scale = field(default_factory=Scale)
+    """Of the prediction, if that is metric."""
+
+    @cached_property
+    def is_measured(self) -> bool:
+        """Whether a sensor gave the image's depth, rather than a few points of it."""
+        depth = self.frame.sensor_depth
+        return depth is not None and bool(is_distance(depth[::5, ::5]).mean() >= _SPARSE)
+
+    @property
+    def error(self) -> float:
+        """The relative standard deviation of predicted metres at one place."""
+        return math.hypot(_OUTDOOR_SHAPE_ERROR if self.outdoor else _SHAPE_ERROR, self.scale.stddev)
+
+    @property
+    def published_scale(self) -> Scale:
+        """That of `depth`."""
+        if self.is_measured:
+            return Scale("sensor_depth", SENSOR_ERROR)
+        return Scale("", math.nan) if self.predicted_metres is None else self.scale
 
     @property
     def depth_source(self) -> DepthSource:
         """Where `depth` comes from."""
-        if self.frame.sensor_depth is not None:
+        if self.is_measured:
             return DepthSource.MEASURED
         return DepthSource.NONE if self.predicted_metres is None else DepthSource.PREDICTED
 
@@ -63,7 +98,7 @@ class EncodedFrame:
         """The small map that serves wherever nothing is measured; None if none does."""
         if self._carried_over is not None or not self.is_metric:
             return self._carried_over
-        if self.frame.sensor_depth is None:
+        if not self.is_measured:
             return self.prediction
         return self._fitted if self.fill_holes else None
 
@@ -76,7 +111,7 @@ class EncodedFrame:
 
     @cached_property
     def _measured(self) -> Floats | None:
-        if self.frame.sensor_depth is None:
+        if self.frame.sensor_depth is None or not self.is_measured:
             return None
         height, width = self.prediction.shape
         return resize_measured(self.frame.sensor_depth, (width, height))

@@ -9,13 +9,12 @@ from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.graph.scene_graph import UNKNOWN, DepthSource, SceneObject, Vector
-from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.encoded_frame import SENSOR_ERROR, EncodedFrame
 from vrd_depth_ros.perception.object_depth import object_depths
 
 _SOURCES = tuple(DepthSource)
-# Standard deviations: of depth as a share of it, by source; of the choice of an object's pixels as
-# a share of their spread; and of a box's centre as a share of its size.
-_DEPTH_ERROR = np.array([math.nan, 0.14, 0.015], np.float32)
+# Standard deviations: of the choice of an object's pixels, relative to their spread; and of a
+# box's centre, relative to its size.
 _CHOICE_ERROR = 0.5
 _CENTRE_ERROR = 0.05
 _THINNEST = 0.01
@@ -34,7 +33,8 @@ def locate(
     (depth, extent, spread), sources = _measure(encoded, boxes)
     vectors: list[list[Vector]] = [[UNKNOWN] * len(boxes)] * 3
     if encoded.frame.camera is not None:
-        stddev = np.hypot(_DEPTH_ERROR[sources] * depth, _CHOICE_ERROR * spread)
+        errors = np.array([math.nan, encoded.error, SENSOR_ERROR])
+        stddev = np.hypot(errors[sources] * depth, _CHOICE_ERROR * spread)
         table = _project(encoded.frame.camera, boxes, depth, extent, stddev)
         vectors = [
             [(x, y, z) if z == z else UNKNOWN for x, y, z in part] for part in table.tolist()

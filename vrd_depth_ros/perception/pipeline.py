@@ -22,6 +22,7 @@ from vrd_depth_ros.perception.objects import locate
 from vrd_depth_ros.settings import Settings
 
 _OUTDOOR = 0.5
+_ANCHOR = "Supply tf, camera_height, a scan or sensor_depth"
 _THUMBNAIL = (64, 48)
 
 
@@ -77,18 +78,19 @@ class Pipeline:
         small = network_input(frame.rgb, rotate_size(self.manifest.input_size, rotation))
         outputs = self.runner.encode(rotate(small, rotation), slot)
         scale = spec.scale(None if frame.camera is None else frame.camera.lens)
-        outdoor = settings.outdoor_check and outputs.outdoor > _OUTDOOR
+        outdoor = outputs.outdoor > _OUTDOOR
+        withheld = outdoor and settings.outdoor_check
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         return EncodedFrame(
             frame,
             slot,
             rotation,
             prediction=rotate(outputs.depth, -rotation) * np.float32(scale),
-            is_metric=spec.kind == "metric" and not outdoor,
+            is_metric=spec.kind == "metric" and not withheld,
             thumbnail=np.asarray(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA)),
             outdoor=outdoor,
             fill_holes=settings.fill_depth_holes,
-            notices=self._notices(frame, outdoor, settings.fill_depth_holes),
+            notices=self._notices(frame, withheld, settings.fill_depth_holes),
         )
 
     def observe(self, encoded: EncodedFrame, detections: Iterable[Detection]) -> Observation:
@@ -105,8 +107,9 @@ class Pipeline:
             locate(encoded, usable, ids, boxes),
             tuple(rank_relations(scores, predicates, settings)),
             tuple(rank_depth_order(scores, settings.max_depth_order)),
-            skipped,
-            (Evidence(frame.stamp_ns, tuple(ids), upright, predicates, scores),),
+            *encoded.published_scale,
+            skipped=skipped,
+            evidence=(Evidence(frame.stamp_ns, tuple(ids), upright, predicates, scores),),
         )
         return Observation(encoded, usable, boxes, graph)
 
@@ -141,14 +144,13 @@ class Pipeline:
             if spec.kind != "metric":
                 notices["relative_depth"] = (
                     f"The model's depth is relative, not metres, so {effect}; relations go on. "
-                    "Export a metric depth model, or supply sensor_depth."
+                    f"{_ANCHOR}, or export a metric depth model."
                 )
             elif outdoor:
                 notices["outdoor"] = (
                     f"The scene is outside the depth model's domain (indoors, {spec.range[0]:g} to "
-                    f"{spec.range[1]:g} m), so {effect}; relations go on. Supply sensor_depth, "
-                    "export an outdoor depth model, fine-tune with `vrd-depth train depth`, or "
-                    "set outdoor_check:=false."
+                    f"{spec.range[1]:g} m), so {effect}; relations go on. {_ANCHOR}, export an "
+                    "outdoor depth model, or set outdoor_check:=false."
                 )
         if frame.camera is None:
             assumed = ""

@@ -20,6 +20,7 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.core.resources import resource_dir
 from vrd_depth_ros.messages.definitions import VISION_MSGS, make_message, register, typestore
 from vrd_depth_ros.replay.bag_storage import ZSTD_MAGIC, Channel, TooLargeError, unpack
 from vrd_depth_ros.replay.errors import ReplayError
@@ -30,7 +31,12 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
+SCENE_GRAPH = "vrd_depth_ros/msg/SceneGraph"
 
+_SCENE_GRAPH_1 = (
+    "std_msgs/Header header\nSceneObject[] objects\nRelation[] relations\n"
+    "DepthOrder[] depth_order\n"
+)
 _DETECTION = (
     "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\n"
     "sensor_msgs/Image source_img\n"
@@ -129,6 +135,9 @@ def _stores(channel: Channel, type_name: str) -> list[Typestore]:
         return [store]
     if type_name == DETECTIONS:
         return [typestore(), *(_with("vision_msgs", old) for old in _OLD_VISION_MSGS.values())]
+    if type_name == SCENE_GRAPH:
+        texts = {path.stem: path.read_text("utf-8") for path in resource_dir("msg").glob("*.msg")}
+        return [typestore(), _with("vrd_depth_ros", texts | {"SceneGraph": _SCENE_GRAPH_1})]
     if type_name in typestore().types:
         return [typestore()]
     package = type_name.partition("/")[0]

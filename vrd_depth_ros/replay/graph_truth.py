@@ -12,8 +12,9 @@ from vrd_depth_ros.graph.json_lines import graph_from_dict, graph_to_json, read_
 from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.messages.scene_graph import graph_from_message
 from vrd_depth_ros.replay.bag_reader import Bag, is_bag, open_bag
+from vrd_depth_ros.replay.bag_types import SCENE_GRAPH
 from vrd_depth_ros.replay.errors import ReplayError
-from vrd_depth_ros.replay.topics import NONE, SCENE_GRAPH, describe_topics, resolve
+from vrd_depth_ros.replay.topics import NONE, describe_topics, resolve
 
 TRUTH_TOPIC = "/truth/scene_graph"
 TOLERANCE_NS = 1_000_000

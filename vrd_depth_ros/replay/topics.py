@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 
+from vrd_depth_ros.messages.scan import LASER_SCAN
 from vrd_depth_ros.replay.bag_reader import Bag
 from vrd_depth_ros.replay.bag_types import (
     CAMERA_INFO,
@@ -17,7 +18,6 @@ from vrd_depth_ros.replay.bag_types import (
 from vrd_depth_ros.replay.errors import ReplayError
 
 IMAGES = (IMAGE, COMPRESSED_IMAGE)
-SCENE_GRAPH = "vrd_depth_ros/msg/SceneGraph"
 LABEL_INFO = "vision_msgs/msg/LabelInfo"
 DETECTION_TYPES = (
     DETECTIONS,
@@ -51,6 +51,7 @@ class Topics:
     label_info: str = ""
     sensor_depth: str = ""
     truth_depth: str = ""
+    scan: str = ""
 
     def used(self) -> dict[str, str]:
         """Return the parts that have a topic."""
@@ -113,7 +114,14 @@ def find_topics(bag: Bag, asked: Topics, warn: Callable[[str], None]) -> Topics:
             f"{truth_depth} cannot be both the input and its truth. Give --sensor-depth-topic "
             "none to score the predicted depth against it."
         )
-    return Topics(image, camera_info, detections, label_info, sensor_depth, truth_depth)
+    try:
+        scan = finder.choose("scan", (LASER_SCAN,))
+    except ReplayError as error:
+        if asked.scan:
+            raise
+        warn(f"No scan gives the scale. {error}")
+        scan = ""
+    return Topics(image, camera_info, detections, label_info, sensor_depth, truth_depth, scan)
 
 
 def describe_topics(bag: Bag, types: Sequence[str] = ()) -> str:

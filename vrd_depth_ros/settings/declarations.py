@@ -59,6 +59,17 @@ class Settings:
     odom_frame: str = declare(
         "odom", "The continuous tf frame that gives the camera's motion.", live=True
     )
+    ground_frame: str = declare(
+        "base_footprint",
+        "A tf frame whose z = 0 plane is the floor, the road or the work table.",
+        live=True,
+    )
+    camera_height: float = declare(
+        0.0,
+        "Metres from that plane to the camera, for a robot with no tf; 0 takes it from tf.",
+        limits=(0, 1000),
+        live=True,
+    )
     sensor_depth_unit: float = declare(
         0.001, "The metres in one step of 16-bit sensor depth.", limits=(1e-6, 1), live=True
     )

@@ -19,6 +19,7 @@ Limits = Callable[[Settings], tuple[float, float, float]]
 COMPANIONS: dict[str, Limits] = {
     "camera_info": lambda s: (0.02, 0.02, 0.02),
     "sensor_depth": lambda s: (s.sensor_depth_tolerance, 0.25, max(s.pairing_window, 0.25)),
+    "scan": lambda s: (0.02, 0.02, 0.02),
     "truth_depth": lambda s: (s.sensor_depth_tolerance, s.pairing_window, s.pairing_window),
 }
 """To add a companion, name it here. Each image then has its nearest message in `companions`."""

@@ -17,6 +17,7 @@ from vrd_depth_ros.messages.detections import UNKNOWN_CLASS, DetectionReader
 from vrd_depth_ros.messages.transforms import add_transforms
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.scale.estimator import ScaleEstimator
 from vrd_depth_ros.stream.buffer import BufferedImage
 from vrd_depth_ros.stream.camera_identity import NOT_OPTICAL, optical_doubt
 from vrd_depth_ros.stream.depth_choice import DepthChoice
@@ -24,6 +25,7 @@ from vrd_depth_ros.stream.frames import FrameReader
 from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.intake import Intake
 from vrd_depth_ros.stream.monitor import check_rates
+from vrd_depth_ros.stream.placing import place
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
 from vrd_depth_ros.stream.schedule import GraphJob, Schedule
 from vrd_depth_ros.tracking.tracker import Tracker
@@ -65,9 +67,9 @@ class Stream:
         self._frames = FrameReader(self.health)
         self._depth_choice = DepthChoice(self._intake.companions["sensor_depth"], self.health)
         self._detections = DetectionReader(pipeline.settings.labels, self.health.warn)
-        self._tracker = Tracker()
+        self._scale, self._tracker = ScaleEstimator(), Tracker()
         self._notices: set[str] = set()
-        self._epoch = 0
+        self._epochs = {"scale": 0, "tracker": 0}
 
     def offer(self, topic: str, message: Any, recorded_ns: int = 0) -> None:
         """Take a message, which must not change afterwards.
@@ -153,8 +155,8 @@ class Stream:
         if encoded is None:
             self.health.drop("detections_of_bad_image")
             return None
-        if image.epoch != self._epoch:
-            self._epoch = image.epoch
+        if image.epoch != self._epochs["tracker"]:
+            self._epochs["tracker"] = image.epoch
             self._tracker.reset()
         if job.message is None and self._detect:
             detections = self._detect(encoded.frame.rgb)
@@ -162,8 +164,10 @@ class Stream:
         else:
             began = self._clock()
             detections = self._detections.read(job.message, encoded.frame.size, settings)
-        if encoded.frame.pose is None:  # Its transform may have come since.
-            encoded = replace(encoded, frame=self._posed(encoded.frame))
+        with self._changed:  # Its transform may have come since.
+            frame = encoded.frame
+            pose = self._transforms.lookup(settings.odom_frame, frame.frame_id, frame.stamp_ns)
+        encoded = replace(encoded, frame=replace(frame, pose=pose))
         graph = self._tracker.update(self._pipeline.observe(encoded, detections), settings)
         self._spent("relate", began)
         for reason, count in graph.skipped.items():
@@ -186,7 +190,9 @@ class Stream:
             doubt = optical_doubt(
                 frame.frame_id, frame.stamp_ns, self._transforms, self._pipeline.settings
             )
-        encoded = self._pipeline.encode(frame, slot)
+        if image.epoch != self._epochs["scale"]:
+            self._epochs["scale"], self._scale = image.epoch, ScaleEstimator()
+        encoded = self._scale.update(self._pipeline.encode(frame, slot))
         with self._changed:
             self._intake.buffer.keep_encoding(image, encoded)
             self._intake.fit_memory(self.schedule.now())
@@ -213,13 +219,9 @@ class Stream:
         )
         if not is_own:
             frame = replace(frame, sensor_depth=None, nearby_depth=frame.sensor_depth)
-        return self._posed(frame), calibration
-
-    def _posed(self, frame: Frame) -> Frame:
         with self._changed:
-            odom = self._pipeline.settings.odom_frame
-            pose = self._transforms.lookup(odom, frame.frame_id, frame.stamp_ns)
-        return replace(frame, pose=pose)
+            scan = image.companions.get("scan")
+            return place(frame, scan, self._transforms, settings, self.health), calibration
 
     def _spent(self, stage: str, began_ns: int) -> None:
         duration = self._clock() - began_ns

@@ -10,9 +10,11 @@ from std_srvs.srv import Trigger
 
 from vrd_depth_ros.camera.calibration_files import read_calibration
 from vrd_depth_ros.messages.sensor_outputs import camera_info_message, header_message, image_message
+from vrd_depth_ros.messages.transforms import TF_MESSAGE, transform_message
 from vrd_depth_ros.nodes.fixed_parameter import fixed_parameter
-from vrd_depth_ros.nodes.ros_types import make_message
+from vrd_depth_ros.nodes.ros_types import make_message, message_class
 from vrd_depth_ros.nodes.running import forward_log, run_node, steady_timer
+from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.settings.parameter import Parameter
 from vrd_depth_ros.tools.camera_sources import Picture, open_source
 
@@ -51,6 +53,7 @@ class CameraNode(Node):
         self._due = math.inf if self._hold == math.inf else 0.0
         self._images = self.create_publisher(Image, "image", 5)
         self._infos = self.create_publisher(CameraInfo, "camera_info", 5)
+        self._tf = self.create_publisher(message_class(TF_MESSAGE), "/tf", 5)
         self.create_service(Trigger, "~/next", self._on_next)
         steady_timer(self, 1 / (source.rate or PHOTOGRAPH_RATE), self._on_timer)
 
@@ -74,9 +77,11 @@ class CameraNode(Node):
             if self._picture is None:
                 raise SystemExit(0)
         if self._picture is not None:
-            header = header_message(
-                make_message, self.get_clock().now().nanoseconds, self._frame_id
-            )
+            now = self.get_clock().now().nanoseconds
+            header = header_message(make_message, now, self._frame_id)
+            if ground := self._picture.ground:
+                edge = (Settings.ground_frame, self._frame_id, ground.camera_pose())
+                self._tf.publish(transform_message(make_message, now, *edge))
             if camera := self._calibration or self._picture.camera:
                 self._infos.publish(camera_info_message(make_message, header, camera))
             self._images.publish(image_message(make_message, header, self._picture.rgb))

@@ -9,10 +9,10 @@ from vrd_depth_ros.camera.transforms import Pose
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject
+from vrd_depth_ros.perception.cuts import is_cut
 from vrd_depth_ros.perception.pipeline import Observation
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.tracking.association import Association
-from vrd_depth_ros.tracking.cuts import is_cut
 from vrd_depth_ros.tracking.smoothing import Smoother
 
 
