@@ -94,3 +94,11 @@ def test_sensor_depth_takes_its_unit_and_an_empty_map_is_left_unused():
     assert measured.graph.objects[0].depth == pytest.approx(1.4)
     assert empty.graph.objects[0].depth_source == DepthSource.PREDICTED
     assert "sensor_depth_empty" in empty.notices
+
+
+def test_detections_are_checked_as_the_node_checks_them(motorcycle):
+    with Model(labels="coco91") as model:
+        shares = model.process(motorcycle.rgb, [Detection("cup", 0.9, (0.1, 0.1, 0.5, 0.5))])
+        odd = model.process(motorcycle.rgb, [Detection("\x01", 0.9, (9, 9, 99, 99), None)])
+    assert "not normalised" in shares.notices["boxes_do_not_fit"]
+    assert [(each.id, each.label) for each in odd.graph.objects] == [("0", "person")]

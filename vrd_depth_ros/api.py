@@ -15,7 +15,8 @@ from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.point_cloud import point_cloud
 from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.core.errors import InputError, ModelError, VrdDepthError
-from vrd_depth_ros.detections.detection import SKIP_REASONS, Detection
+from vrd_depth_ros.detections.box_mapping import misfit
+from vrd_depth_ros.detections.detection import SKIP_REASONS, Detection, box_array
 from vrd_depth_ros.detections.labels import class_index, load_vocabulary, normalise_label
 from vrd_depth_ros.drawing.graphviz import graph_to_dot
 from vrd_depth_ros.drawing.overlay import draw_overlay
@@ -55,6 +56,7 @@ __all__ = [
     "VrdDepthError",
     "open_pipeline",
 ]
+_IN_PIXELS = Settings()
 
 
 def open_pipeline(settings: Settings, slots: int = SLOTS) -> Pipeline:
@@ -170,6 +172,11 @@ class Model:
             int(stamp_ns or 0), frame_id, rgb, camera, sensor_depth, settings.sensor_depth_unit
         )
         named = [self._named(detection, notices) for detection in detections]
+        if misfit(box_array(named).astype(np.float64), frame.size, _IN_PIXELS):
+            notices["boxes_do_not_fit"] = (
+                f"The boxes do not fit the {frame.size[0]}x{frame.size[1]} picture. Give each as "
+                "(x0, y0, x1, y1) in its pixels, not normalised or in the detector's pixels."
+            )
         if camera_height is not None:
             settings = settings.updated({"camera_height": camera_height})
         frame = with_anchors(frame, pose, settings.camera_height, points)
@@ -206,7 +213,8 @@ class Model:
                 f"Expected Detection(label, score, (x0, y0, x1, y1)), not {detection!r:.80}."
             )
         label = str(detection.label)
-        index = class_index(label)
+        # ros_deep_learning writes an index as the character with that code.
+        index = ord(label) if len(label) == 1 and not label.isprintable() else class_index(label)
         label = normalise_label(label) if index is None else self._vocabulary.get(index, "")
         if index is not None and not label:
             notices["unknown_class"] = (
@@ -214,5 +222,9 @@ class Model:
                 "parameter `labels` to the detector's vocabulary: coco80, coco91, voc, or a file."
             )
         return Detection(
-            label, detection.score, detection.box, str(detection.track_id), detection.index
+            label,
+            detection.score,
+            detection.box,
+            "" if detection.track_id is None else str(detection.track_id),
+            detection.index,
         )

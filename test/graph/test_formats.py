@@ -88,3 +88,14 @@ def test_graphviz_shows_labels_as_they_are():
     drawn = subprocess.check_output(["dot", "-Tsvg"], input=graph_to_dot(GRAPH).encode())
     texts = {element.text for element in ElementTree.fromstring(drawn).iter()}
     assert {f"{AWKWARD} #4", "cup #3", "1.20 m", "on (0.80)"} <= texts
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("\n" * 20_000, "lines in a row are blank"), ('{"objects": [' + "{}," * 140_000, "split it")],
+    ids=["blank lines", "objects"],
+)
+def test_an_endless_file_is_refused(text, cause, tmp_path):
+    (tmp_path / "lines").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        list(read_graph_lines(tmp_path / "lines"))

@@ -4,6 +4,7 @@ import weakref
 from contextlib import closing
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -155,6 +156,27 @@ def test_an_outdoor_frame_has_relations_and_no_metres(pipeline, motorcycle):
     measured = pipeline.encode(replace(outdoors, sensor_depth=np.full((4, 6), 30, np.float32)))
     assert (measured.depth == 30).all()
     assert "outdoor" not in measured.notices
+
+
+@pytest.mark.parametrize(
+    ("harm", "cause"),
+    [
+        (np.zeros_like, "picture_blank"),
+        (lambda rgb: np.full_like(rgb, 255), "picture_blank"),
+        (lambda rgb: cv2.GaussianBlur(rgb, (0, 0), 12), "picture_blurred"),
+        (lambda rgb: cv2.blur(rgb, (45, 1)), "picture_blurred"),
+        (lambda rgb: cv2.GaussianBlur(rgb, (0, 0), 2), ""),
+        (lambda rgb: rgb // 8, ""),
+    ],
+    ids=["black", "white", "out of focus", "motion blur", "a little soft", "dim"],
+)
+def test_a_picture_that_shows_no_distances_gets_no_metres(pipeline, frame, harm, cause):
+    harmed = replace(frame, rgb=harm(frame.rgb))
+    assert np.isfinite(pipeline.encode(harmed).depth).all()
+    pipeline.settings = replace(PLAIN, outdoor_check=True)
+    encoded = pipeline.encode(harmed)
+    assert (encoded.fault, list(encoded.notices)) == (cause, [cause] if cause else [])
+    assert np.isnan(encoded.depth).all() == bool(cause)
 
 
 def test_a_scene_without_a_picture_is_scored(pipeline):

@@ -177,3 +177,20 @@ def test_motion_abstains_without_a_baseline(options):
 def test_the_scale_holds_after_the_robot_stops():
     result, truth = walk(FORWARD + FORWARD[-1:] * 15)
     assert scale_of(result, truth) == pytest.approx(1, abs=0.1)
+
+
+def test_outdoors_a_height_alone_is_not_trusted_toward_the_horizon():
+    assert np.isnan(alone(RGB, TRUTH * 0.3, outdoor=True, ground=Ground(1.2)).depth).all()
+
+
+def test_only_a_fresh_measurement_gives_a_blurred_picture_metres_and_none_a_blank_one():
+    estimator = ScaleEstimator()
+    estimator.update(encoded(RGB, TRUTH, points=scan()))
+
+    def harmed(fault, **known):
+        frame = encoded(RGB, TRUTH * 0.6, **known)
+        return estimator.update(replace(frame, is_metric=False, fault=fault))
+
+    assert np.isnan(harmed("picture_blurred", ground=FLOOR).depth).all()
+    assert scale_of(harmed("picture_blurred", points=scan()), TRUTH) == RIGHT
+    assert np.isnan(harmed("picture_blank", points=scan()).depth).all()

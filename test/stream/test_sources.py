@@ -136,3 +136,23 @@ def test_label_info_ends_the_problem_of_unknown_indices(lossless):
     rig.serve(("label_info", inputs.label_info({3: "cup"})), ("image", camera([1])[0][2]))
     assert rig.stream.health.report().problems == ()
     assert rig.serve(("detections", numbered_boxes(1, START + 33 * MS))).graph.relations
+
+
+def test_a_detector_that_writes_a_frame_of_its_own_is_accepted_by_name(lossless):
+    events = camera([0]) + in_frame("yolo", detector([0], 5))
+    problems = Rig(lossless).play(events).finish().problems
+    assert "detection_frame:=yolo" in problems["detections_of_other_camera"]
+    [result] = Rig(lossless, detection_frame="yolo").play(events).finish().graphs
+    assert result.graph.frame_id == "camera"
+
+
+def test_late_depth_is_used_in_a_simulation_at_a_tenth_of_real_time(lossless):
+    ones = np.ones(SIZE[::-1], np.float32)
+    depths = [
+        (n * 33 + 40, "sensor_depth", inputs.raw(ones, "32FC1", START + n * 33 * MS))
+        for n in range(30)
+    ]
+    rig = Rig(lossless)
+    rig.stream.expect("sensor_depth")
+    rig.play([(10 * at, *rest) for at, *rest in camera(range(30)) + depths]).finish()
+    assert {each.encoded.depth_source for each in rig.depths[3:]} == {DepthSource.MEASURED}

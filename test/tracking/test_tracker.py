@@ -130,3 +130,23 @@ def test_without_tf_a_held_object_has_no_place(track):
     assert np.isnan([graph.objects[-1].depth, *graph.objects[-1].position]).all()
     boxes = detections_3d_message(make_message, None, graph).detections
     assert [each.results[0].hypothesis.class_id for each in boxes] == ["table"]
+
+
+def test_a_cut_is_seen_although_a_window_is_blown_out(track, garage):
+    bright = COFFEE.rgb.copy()
+    bright[:260, :380] = 255
+    [table] = track(0, [TABLE], rgb=np.ascontiguousarray(garage.rgb[:400, :600])).objects
+    assert track(1, [TABLE], rgb=bright).objects[0].id != table.id
+
+
+def test_detections_a_frame_out_of_order_keep_their_ids(track):
+    eager = replace(TRACKED, settle_time=0)
+    assert {track(n, [CUP], settings=eager).objects[0].id for n in (1, 3, 2, 4)} == {"v1"}
+
+
+def test_more_detections_of_one_image_do_not_drop_its_relations(pipeline):
+    tracker, encoded = Tracker(), pipeline.encode(COFFEE)
+    for detections in ([CUP, TABLE], [TABLE]):
+        assert on(tracker.update(pipeline.observe(encoded, detections), TRACKED)) == [
+            ("cup", "table")
+        ]

@@ -30,6 +30,9 @@ from vrd_depth_ros.graph.scene_graph import (
     Vector,
 )
 
+MAX_BLANK_LINES = 10_000
+MAX_RECORDS = 135_000
+"""More than the largest graph that the parameters allow."""
 _VECTORS = ("position", "size", "position_stddev")
 Choice = TypeVar("Choice", bound=Enum)
 Record = dict[str, Any]
@@ -136,11 +139,19 @@ class _Line(Struct):
 
 def read_graph_lines(path: Path) -> Iterator[GraphLine]:
     """Yield the graphs of a JSON lines file, one at a time."""
+    blanks = 0
     with located(str(path)), path.open(encoding="utf-8-sig") as file:
         for count, line in enumerate(iter(lambda: file.readline(MAX_FRAME_BYTES + 1), ""), 1):
-            if line.isspace() and len(line) <= MAX_FRAME_BYTES:
+            blanks = blanks + 1 if line.isspace() else 0
+            if 0 < blanks <= MAX_BLANK_LINES and len(line) <= MAX_FRAME_BYTES:
                 continue
             with located(f"line {count}"):
+                if blanks > MAX_BLANK_LINES:
+                    raise ValueError(
+                        f"over {MAX_BLANK_LINES} lines in a row are blank; remove them"
+                    )
+                if line.count("{") > MAX_RECORDS:
+                    raise ValueError(f"it has over {MAX_RECORDS} objects and relations; split it")
                 record = typed(parse_json(line, MAX_FRAME_BYTES, lower_keys=True), _Line)
                 graph = _graph(record)
             yield GraphLine(graph, path.parent / record.image if record.image else None, count)

@@ -24,7 +24,11 @@ def is_cut(before: Pixels | None, after: Pixels) -> bool:
     rows, columns = (side // 4 for side in new.shape)
     for top, left in ((1, 1), (0, 0), (0, 2), (2, 0), (2, 2)):
         tile = new[top * rows : (top + 2) * rows, left * columns : (left + 2) * columns]
-        if cv2.matchTemplate(old, tile, cv2.TM_CCOEFF_NORMED).max() >= _ALIKE:
+        # A flat tile, such as a blown-out window, would match anything.
+        if (
+            tile.std() >= _PLAIN
+            and cv2.matchTemplate(old, tile, cv2.TM_CCOEFF_NORMED).max() >= _ALIKE
+        ):
             return False
     return True
 

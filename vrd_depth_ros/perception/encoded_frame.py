@@ -48,6 +48,8 @@ class EncodedFrame:
     fill_holes: bool = False
     notices: dict[str, str] = field(default_factory=dict)
     """What the user should know about this depth, with the remedy, by a stable key."""
+    fault: str = ""
+    """What is wrong with the picture, as `picture_fault` names it."""
     scale: Scale = field(default_factory=Scale)
     """Of the prediction, if that is metric."""
 

@@ -19,6 +19,7 @@ from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.model.runner import Runner, network_input
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.objects import locate
+from vrd_depth_ros.perception.picture_faults import CAUSES, picture_fault
 from vrd_depth_ros.settings import Settings
 
 _OUTDOOR = 0.5
@@ -79,8 +80,9 @@ class Pipeline:
         outputs = self.runner.encode(rotate(small, rotation), slot)
         scale = spec.scale(None if frame.camera is None else frame.camera.lens)
         outdoor = outputs.outdoor > _OUTDOOR
-        withheld = outdoor and settings.outdoor_check
-        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+        grey = np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
+        fault = picture_fault(grey)
+        withheld = (fault or ("outdoor" if outdoor else "")) if settings.outdoor_check else ""
         return EncodedFrame(
             frame,
             slot,
@@ -89,6 +91,7 @@ class Pipeline:
             is_metric=spec.kind == "metric" and not withheld,
             thumbnail=np.asarray(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA)),
             outdoor=outdoor,
+            fault=fault,
             fill_holes=settings.fill_depth_holes,
             notices=self._notices(frame, withheld, settings.fill_depth_holes),
         )
@@ -136,7 +139,7 @@ class Pipeline:
             width / height,
         )
 
-    def _notices(self, frame: Frame, outdoor: bool, fill_holes: bool) -> dict[str, str]:
+    def _notices(self, frame: Frame, withheld: str, fill_holes: bool) -> dict[str, str]:
         spec, notices = self.manifest.depth, {}
         measured = frame.sensor_depth is not None or frame.nearby_depth is not None
         if not measured or fill_holes:
@@ -146,7 +149,9 @@ class Pipeline:
                     f"The model's depth is relative, not metres, so {effect}; relations go on. "
                     f"{_ANCHOR}, or export a metric depth model."
                 )
-            elif outdoor:
+            elif withheld in CAUSES:
+                notices[withheld] = CAUSES[withheld].format(effect=effect)
+            elif withheld:
                 notices["outdoor"] = (
                     f"The scene is outside the depth model's domain (indoors, {spec.range[0]:g} to "
                     f"{spec.range[1]:g} m), so {effect}; relations go on. {_ANCHOR}, export an "

@@ -8,6 +8,7 @@ import numpy as np
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.perception.cuts import is_cut
 from vrd_depth_ros.perception.encoded_frame import NETWORK, NETWORK_ERROR, EncodedFrame, Scale
+from vrd_depth_ros.perception.picture_faults import BLANK, BLURRED
 from vrd_depth_ros.scale.cue import Cue, Prediction
 from vrd_depth_ros.scale.ground import ground_cue
 from vrd_depth_ros.scale.motion import Motion
@@ -63,16 +64,20 @@ class ScaleEstimator:
             self.reset()
             self._context = context
         inputs = (frame.sensor_depth, frame.nearby_depth, frame.points, frame.ground, frame.pose)
-        if not self._memory and all(each is None for each in inputs):
+        if encoded.fault == BLANK or (not self._memory and all(each is None for each in inputs)):
             return encoded
         prediction = Prediction(encoded.prediction, encoded.is_metric and not encoded.outdoor)
-        cues = self._recall(encoded.thumbnail, prediction)
+        # Blur changes the network's own scale, so nothing is carried into it or out of it.
+        cues = {} if encoded.fault else self._recall(encoded.thumbnail, prediction)
         for name, cue in self._measure(encoded, prediction).items():
             if cue is not None:
                 # The errors of motion differ from frame to frame, so only those average out.
                 averages = name == "motion" and name in cues
                 cues[name] = _averaged(cue, cues[name], prediction) if averages else cue
-                self._memory[name] = _Remembered(cues[name], encoded.thumbnail, prediction.typical)
+                if not encoded.fault:
+                    self._memory[name] = _Remembered(
+                        cues[name], encoded.thumbnail, prediction.typical
+                    )
         if not cues:
             self._guess = 0.0
             return encoded
@@ -101,6 +106,8 @@ class ScaleEstimator:
             return cues
         if frame.points is not None:
             cues["scan"] = points_cue(prediction, camera, frame.points)
+        if encoded.fault:
+            return cues
         if frame.ground:
             cues["ground"] = ground_cue(prediction, camera, frame.ground, encoded.rotation)
         return cues | {"motion": self._motion.cue(frame, prediction, self._guess)}
@@ -121,7 +128,7 @@ class ScaleEstimator:
 
 
 _NETWORK = Cue(np.diag([NETWORK_ERROR**-2, 0, 0, 0]), np.zeros(4))
-_WITHHOLDING = ("outdoor", "relative_depth")
+_WITHHOLDING = ("outdoor", "relative_depth", BLURRED)
 
 
 def _apart(first: Cue, second: Cue, prediction: Prediction) -> float:

@@ -119,6 +119,8 @@ def ground_cue(prediction: Prediction, camera: Camera, ground: Ground, rotation:
         plane = largest
     error = 0.06
     if ground.up is None:
+        if not prediction.in_domain and (plane.rays @ UP[rotation]).max() < 0:
+            return None  # Toward the horizon, the network's slopes are far off outdoors.
         # The plane's slope is then a guess too, which counts for more the farther away it lies.
         error += 0.04 / float(np.median(drops(plane)))
     if prediction.in_domain:

@@ -90,7 +90,7 @@ class Motion:
 
 
 def _compare(view: _View, earlier: _View, prediction: Prediction, guess: float) -> Cue | None:
-    camera, motion = view.camera, np.linalg.solve(earlier.pose, view.pose)
+    camera, motion = view.camera, np.asarray(np.linalg.solve(earlier.pose, view.pose), np.float64)
     corners = cv2.goodFeaturesToTrack(view.grey, 150, 0.005, 10)
     if corners is None:
         return None
@@ -109,7 +109,7 @@ def _compare(view: _View, earlier: _View, prediction: Prediction, guess: float) 
     if good.sum() < _MIN_TRACKS:
         return None
     terms, noise = prediction.terms(places[inside][good]), _TRACK_ERROR / camera.fx
-    tracks: tuple[Reals, Reals, Reals, float] = (points[inside][good], terms, seen[good], noise)
+    tracks = points[inside][good], terms, seen[good], noise
     turn = float(np.linalg.norm(cv2.Rodrigues(motion[:3, :3])[0]))
     fits = (_fit(*tracks, motion, e + 0.1 * turn, prediction.prior, guess) for e in _TURN_ERRORS)
     return next(filter(None, fits), None)

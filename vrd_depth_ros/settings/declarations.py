@@ -56,6 +56,9 @@ class Settings:
         "own frame_id.",
         live=True,
     )
+    detection_frame: str = declare(
+        "", "A frame_id to accept on detections besides the image's own.", live=True
+    )
     odom_frame: str = declare(
         "odom", "The continuous tf frame that gives the camera's motion.", live=True
     )
@@ -163,7 +166,8 @@ class Settings:
     )
     outdoor_check: bool = declare(
         True,
-        "Publish NaN in place of predicted metres for a frame outside the depth model's domain.",
+        "Publish NaN in place of predicted metres for a frame that is outdoors, blank or blurred, "
+        "unless a cue gives its scale.",
         live=True,
     )
     point_stride: int = declare(

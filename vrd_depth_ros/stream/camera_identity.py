@@ -44,13 +44,17 @@ class CameraIdentity:
     def admit(self, topic: str, message: Any, settings: Settings) -> bool:
         """Tell whether a message of another topic is about this camera's images."""
         name = frame_name(message.header.frame_id)
-        if not self.frame_id or name in ("", self.frame_id, frame_name(settings.optical_frame)):
+        own = ["", self.frame_id, frame_name(settings.optical_frame)]
+        fix = f"If {name!r} is this camera's optical frame, set optical_frame:={name}."
+        if topic == "detections":
+            own.append(frame_name(settings.detection_frame))
+            fix = f"If they are this camera's all the same, set detection_frame:={name}."
+        if not self.frame_id or name in own:
             return True
         self._health.drop(
             f"{topic}_of_other_camera",
             f"Messages on {topic} are for the frame {name!r}, and the images are in "
-            f"{self.frame_id!r}, so they are not used. Remap {topic} to this camera's topic. If "
-            f"{name!r} is this camera's optical frame, set optical_frame:={name}.",
+            f"{self.frame_id!r}, so they are not used. Remap {topic} to this camera's topic. {fix}",
         )
         return False
 

@@ -43,7 +43,7 @@ class CompanionTopic:
         self._messages: Timeline[Any] = Timeline()
         self._stamps: deque[int] = deque(maxlen=4)
         self._due_ns: int | None = None
-        self._lag_ns = 0
+        self._lag_ns = self._heard_ns = 0
         self._in_step = True
 
     @property
@@ -64,7 +64,9 @@ class CompanionTopic:
             self._stamps.clear()
         if not self._stamps or stamp > self._stamps[-1]:
             self._stamps.append(stamp)
-            self._due_ns = now_ns + min(self.interval, SECOND)
+            # A simulation may run slower than its stamps.
+            gap, self._heard_ns = now_ns - (self._heard_ns or now_ns), now_ns
+            self._due_ns = now_ns + min(max(self.interval, gap), SECOND)
             own = next((image for image in self.waiting if image.stamp_ns >= stamp), None)
             self._lag_ns = now_ns - own.arrived_ns if own else 0
         self._messages.add(stamp, message)

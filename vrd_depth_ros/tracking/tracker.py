@@ -15,6 +15,9 @@ from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.tracking.association import Association
 from vrd_depth_ros.tracking.smoothing import Smoother
 
+_REORDERING = 0.25
+"""Seconds by which detections may come out of order."""
+
 
 class Tracker:
     """Turns one camera's observations, in the order of their stamps, into the graphs to publish.
@@ -70,10 +73,10 @@ class Tracker:
         frame, thumbnail = observation.encoded.frame, observation.encoded.thumbnail
         elapsed = 0.0 if self._stamp_ns is None else (frame.stamp_ns - self._stamp_ns) / SECOND
         context = (settings, frame.size, frame.frame_id)
-        if elapsed < -settings.settle_time or is_cut(self._thumbnail, thumbnail):
+        if elapsed < -max(settings.settle_time, _REORDERING) or is_cut(self._thumbnail, thumbnail):
             self.reset()
-        elif elapsed == 0 or context != self._context:
-            self._smoother.reset()
+        elif (elapsed == 0 and thumbnail is not self._thumbnail) or context != self._context:
+            self._smoother.reset()  # Among others, a camera whose stamps stand still.
         self._context, self._thumbnail = context, thumbnail
         if elapsed >= 0 or self._stamp_ns is None:
             self._stamp_ns = frame.stamp_ns
