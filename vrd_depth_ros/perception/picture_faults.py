@@ -11,9 +11,10 @@ CAUSES = {
     BLURRED: "The picture is so blurred that things would read too near, so {effect}; relations go "
     "on. Focus the lens, shorten the exposure, or supply a scan or sensor_depth.",
 }
-_MIN_CONTRAST = 1.5
-_MIN_SHARPNESS = 0.245
-"""On NYU's training frames, blur beyond this makes metres a third too short."""
+_MIN_CONTRAST, _FAINTEST_EDGE = 1.5, 10  # Grey levels.
+_RAMP = 12
+_MIN_SHARPNESS = 0.26
+"""On NYU's training frames, blur beyond this makes metres some 30% too short, or more."""
 
 
 def picture_fault(grey: Pixels) -> str:
@@ -27,16 +28,13 @@ def picture_fault(grey: Pixels) -> str:
     smooth = cv2.blur(grey[8:-8, 8:-8], (3, 3))
     if smooth[::4, ::4].std() < _MIN_CONTRAST:
         return BLANK
-    for lines in (smooth[::4], smooth.T[::4]):
-        levels = lines.astype(np.int16)
-        fine, coarse = (_strongest(levels[:, gap:] - levels[:, :-gap]) for gap in (2, 12))
-        # Along an axis with next to no edges, there is nothing to judge by.
-        if coarse >= 10 and fine < _MIN_SHARPNESS * coarse:
-            return BLURRED
-    return ""
+    return BLURRED if min(map(_sharpness, (smooth[::4], smooth.T[::4]))) < _MIN_SHARPNESS else ""
 
 
-def _strongest(steps: np.ndarray) -> int:
-    """Return the size that one step in a hundred exceeds."""
-    counts = np.bincount(np.abs(steps).ravel()).cumsum()
-    return int(np.searchsorted(counts, 0.99 * counts[-1]))
+def _sharpness(lines: np.ndarray) -> float:
+    levels = lines.astype(np.float32)
+    rises = np.abs(levels[:, _RAMP:] - levels[:, :-_RAMP])
+    steps = cv2.dilate(np.abs(levels[:, 2:] - levels[:, :-2]), np.ones((1, _RAMP - 1), np.uint8))
+    steepest = steps[:, _RAMP // 2 - 1 : 1 - _RAMP // 2]
+    edges = rises > max(rises.max() / 2, _FAINTEST_EDGE)
+    return float(np.median(steepest[edges] / rises[edges])) if edges.any() else 1.0

@@ -80,7 +80,7 @@ class Pipeline:
         outputs = self.runner.encode(rotate(small, rotation), slot)
         scale = spec.scale(None if frame.camera is None else frame.camera.lens)
         outdoor = outputs.outdoor > _OUTDOOR
-        grey = np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
+        grey = np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.uint8)
         fault = picture_fault(grey)
         withheld = (fault or ("outdoor" if outdoor else "")) if settings.outdoor_check else ""
         return EncodedFrame(
