@@ -76,7 +76,13 @@ def test_3d_detections_leave_out_objects_without_a_position():
     cup, table = over_the_wire(detections_3d_message(make_message, HEADER, GRAPH)).detections
     assert (cup.id, table.id) == ("7", "9")
     assert (xyz(cup.bbox.center.position), xyz(cup.bbox.size)) == (CUP.position, CUP.size)
-    expected = np.diag([1 / 64, 1 / 16, 1 / 4, 0, 0, 0])
+    expected = np.zeros((6, 6))
+    # The cup's ray is (1/4, 1/8, 1), along which its depth has a variance of 1/4.
+    expected[:3, :3] = [
+        [1 / 64, 1 / 128, 1 / 16],
+        [1 / 128, 1 / 16, 1 / 32],
+        [1 / 16, 1 / 32, 1 / 4],
+    ]
     assert np.array_equal(cup.results[0].pose.covariance.reshape(6, 6), expected)
 
 

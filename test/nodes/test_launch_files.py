@@ -27,7 +27,7 @@ def test_every_argument_is_described_used_and_documented():
 
 def test_it_names_only_inputs_parameters_files_and_executables_that_exist():
     remapped = {each.get("from") for each in LAUNCH.iter("remap")}
-    assert remapped == {"image", "camera_info", "detections", "label_info", "sensor_depth"}
+    assert remapped == {"image", "camera_info", "detections", "label_info", "sensor_depth", "scan"}
     overridden = set(re.findall(r'(\w+)=r"', TEXT))
     assert overridden == {"model", "backend", "labels"} <= set(PARAMETERS)
     for path in re.findall(r"\$\((?:find-pkg-share vrd_depth_ros|var share)\)/([\w/.]+)", TEXT):

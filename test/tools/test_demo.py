@@ -17,7 +17,7 @@ from vrd_depth_ros.core.outputs import Output
 
 pytestmark = pytest.mark.ros
 DEMO = [sys.executable, "-m", "vrd_depth_ros.tools.demo"]
-CUP_ON_TABLE = r"cup #\d+ on dining table #\d+"
+CUP_ON_TABLE = r"cup #v?\d+ on dining table #v?\d+"
 
 
 def write_video(path, frames):

@@ -54,10 +54,16 @@ class EncodedFrame:
     """Of the prediction, if that is metric."""
 
     @cached_property
-    def is_measured(self) -> bool:
+    def is_dense(self) -> bool:
         """Whether a sensor gave the image's depth, rather than a few points of it."""
         depth = self.frame.sensor_depth
         return depth is not None and bool(is_distance(depth[::5, ::5]).mean() >= _SPARSE)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the sensor's depth stands alone: it is dense, or no cue has scaled the rest."""
+        unscaled = self.scale.source == NETWORK
+        return self.is_dense or (self.frame.sensor_depth is not None and unscaled)
 
     @property
     def error(self) -> float:

@@ -102,7 +102,7 @@ class ScaleEstimator:
         frame, camera = encoded.frame, encoded.frame.camera
         depth = frame.nearby_depth if frame.sensor_depth is None else frame.sensor_depth
         cues = {} if depth is None else {"sensor_depth": depth_cue(prediction, depth)}
-        if camera is None or (encoded.is_measured and cues["sensor_depth"]):
+        if camera is None or (encoded.is_dense and cues["sensor_depth"]):
             return cues
         if frame.points is not None:
             cues["scan"] = points_cue(prediction, camera, frame.points)
