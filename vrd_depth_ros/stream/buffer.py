@@ -59,21 +59,23 @@ class BufferedImage:
     """Once it has left the buffer, the cause to report for detections that come later."""
     broken: bool = False
 
-    @property
-    def decoded_bytes(self) -> int:
-        """The memory of the copies that encoding it made."""
-        if self.encoded is None:
-            return 0
-        frame = self.encoded.frame
-        rgb = None if is_view(self.message) else frame.rgb
-        arrays = (rgb, frame.sensor_depth, frame.nearby_depth, self.encoded.prediction)
-        return sum(each.nbytes for each in arrays if each is not None)
+    message_total: int = 0
+    """The bytes of its message and of its companions."""
+    decoded_bytes: int = 0
+    """Those of the copies that encoding it made."""
+
+    def __post_init__(self) -> None:
+        self.message_total = message_bytes(self.message)
 
     @property
     def held_bytes(self) -> int:
         """All the memory that it keeps in use."""
-        others = sum(message_bytes(each.message) for each in self.companions.values())
-        return message_bytes(self.message) + others + self.decoded_bytes
+        return self.message_total + (self.decoded_bytes if self.encoded else 0)
+
+    def attach(self, topic: str, match: Match) -> None:
+        """Give it a companion."""
+        self.companions[topic] = match
+        self.message_total += message_bytes(match.message)
 
 
 class ImageBuffer:
@@ -123,6 +125,8 @@ class ImageBuffer:
         """
         images = self.images.values()
         excess = sum(each.held_bytes for each in images) - limit
+        if excess <= 0:
+            return None
         while excess > 0 and len(images) > 1 and images[0].serial < self._passed:
             excess -= images.pop(0).held_bytes
             self.release_oldest(self.PAST_MEMORY)
@@ -168,6 +172,10 @@ class ImageBuffer:
     def keep_encoding(self, image: BufferedImage, encoded: EncodedFrame) -> None:
         """Let an image hold the slot that it was encoded into."""
         image.encoded, image.was_encoded, self._slots[encoded.slot] = encoded, True, image
+        frame = encoded.frame
+        rgb = None if is_view(image.message) else frame.rgb
+        arrays = (rgb, frame.sensor_depth, frame.nearby_depth, encoded.prediction)
+        image.decoded_bytes = sum(each.nbytes for each in arrays if each is not None)
 
     def _free_slots(self) -> None:
         for slot, holder in enumerate(self._slots):

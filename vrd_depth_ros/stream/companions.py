@@ -113,6 +113,6 @@ class CompanionTopic:
         stamp = self._messages.nearest_stamp(image.stamp_ns)
         self._in_step = stamp is not None and abs(stamp - image.stamp_ns) <= tolerance
         if stamp is not None:
-            image.companions[self.name] = Match(self._messages[stamp], stamp - image.stamp_ns)
+            image.attach(self.name, Match(self._messages[stamp], stamp - image.stamp_ns))
             while len(self._messages) > 2 and self._messages.oldest < stamp:
                 self._messages.pop_oldest()
