@@ -119,8 +119,9 @@ def ground_cue(prediction: Prediction, camera: Camera, ground: Ground, rotation:
         plane = largest
     error = 0.06
     if ground.up is None:
-        if not prediction.in_domain and (plane.rays @ UP[rotation]).max() < 0:
-            return None  # Toward the horizon, the network's slopes are far off outdoors.
+        close_up = not above_tables and (plane.rays @ UP[rotation]).max() > 0
+        if not (prediction.in_domain or close_up):
+            return None  # Over any distance, the network's slopes are far off outdoors.
         # The plane's slope is then a guess too, which counts for more the farther away it lies.
         error += 0.04 / float(np.median(drops(plane)))
     if prediction.in_domain:
