@@ -1,5 +1,8 @@
 """QoS, topic and type matching, between real DDS participants."""
 
+import subprocess
+import sys
+
 import pytest
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
@@ -83,19 +86,35 @@ def test_frames_sent_before_the_publisher_is_noticed_arrive_once(camera, listen,
     assert not subscription.offers
 
 
+CAMERA = """
+import select, sys
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from vrd_depth_ros.messages.sensor_outputs import header_message
+from vrd_depth_ros.nodes.ros_types import make_message
+from vrd_depth_ros.tools.probe import Probe
+
+stamp, type_name, reliability = sys.argv[1:]
+with Probe() as camera:
+    qos = QoSProfile(depth=50, reliability=ReliabilityPolicy[reliability])
+    publisher = camera.publisher("image", type_name, qos, wait=False)
+    while not select.select([sys.stdin], [], [], 0.02)[0]:
+        header = header_message(make_message, int(stamp), "")
+        publisher.publish(make_message(type_name, header=header))
+"""
+
+
 def test_a_camera_that_restarts_with_another_qos_and_type_is_followed(listen):
+    """The camera is a process, as on a robot.
+
+    Within one process, Fast DDS now and then never tells a new participant of an older one's
+    subscriptions.
+    """
     subscription, stamps = listen()
-    for stamp, (type_name, qos) in enumerate([(IMAGE, RELIABLE), (COMPRESSED, BEST_EFFORT)]):
-        with Probe() as camera:
-            publisher = camera.publisher("image", type_name, qos)
-            settle(subscription, publisher)
-
-            # Best effort may lose what is sent before both ends have matched, so keep sending.
-            def heard(publisher=publisher, stamp=stamp, type_name=type_name):
-                send(publisher, [stamp], type_name)
-                return stamp in stamps
-
-            wait_for(heard, "the frame")
+    for stamp, kind in enumerate([(IMAGE, "RELIABLE"), (COMPRESSED, "BEST_EFFORT")]):
+        command = [sys.executable, "-c", CAMERA, str(stamp), *kind]
+        with subprocess.Popen(command, stdin=subprocess.PIPE):
+            wait_for(lambda: len(subscription.offers) == 1, "the publisher to be found")
+            wait_for(lambda stamp=stamp: stamp in stamps, "the frame")
         wait_for(lambda: not subscription.offers, "the camera to be gone")
     assert list(dict.fromkeys(stamps)) == [0, 1]
 
