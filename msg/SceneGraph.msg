@@ -17,3 +17,12 @@ string scale_source
 
 # The relative standard deviation of the frame's scale: 0.05 is 5%. NaN if there are no metres.
 float32 scale_stddev
+
+# The unit vector against gravity, from tf or else from the picture. NaN if it is unknown.
+geometry_msgs/Vector3 up
+
+# Level surfaces that no detection names, labelled "floor" or "surface". Their detection_index is -1.
+SceneObject[] surfaces
+
+# What rests on them: subject_index is into objects, and object_index into surfaces.
+Relation[] surface_relations

@@ -1,4 +1,4 @@
-# One detected object. An unknown number is NaN.
+# One detected object, or a surface. An unknown number is NaN.
 
 # Values of depth_source.
 uint8 NONE=0
@@ -24,9 +24,15 @@ float32[4] box
 float32 depth
 uint8 depth_source
 
-# Centre and extent in metres, in the optical frame: x right, y down, z forward.
+# The middle and the extent of its visible surface in metres, in the optical frame: x right, y down, z forward.
 geometry_msgs/Point position
 geometry_msgs/Vector3 size
 
 # The standard deviation of position along each axis, in metres.
 geometry_msgs/Vector3 position_stddev
+
+# The covariance of position, and of box_3d's centre: 3x3, row by row. It is longest along the ray.
+float32[9] position_covariance
+
+# The whole object, with an allowance for the side that the camera cannot see.
+UprightBox box_3d

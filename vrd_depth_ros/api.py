@@ -29,6 +29,7 @@ from vrd_depth_ros.graph.scene_graph import (
     Relation,
     SceneGraph,
     SceneObject,
+    UprightBox,
 )
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.model.runner import SLOTS
@@ -53,6 +54,7 @@ __all__ = [
     "SceneGraph",
     "SceneObject",
     "Settings",
+    "UprightBox",
     "VrdDepthError",
     "open_pipeline",
 ]

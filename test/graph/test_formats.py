@@ -15,10 +15,12 @@ from vrd_depth_ros.graph.scene_graph import (
     Relation,
     SceneGraph,
     SceneObject,
+    UprightBox,
 )
 
 AWKWARD = 'a "b" \\N <i>&amp; é'
 VECTORS = ((0.1, 0.2, 1.2), (0.1, 0.1, 0.05), (0.01, 0.01, 0.1))
+SOLID = ((0.5,) * 9, UprightBox((0.1, 0.2, 1.3), (0.1, 0.2, 0.3), (0.5, -0.5, 0.5, 0.5)))
 GRAPH = SceneGraph(
     1_700_000_000_123_456_789,
     "camera",
@@ -26,8 +28,13 @@ GRAPH = SceneGraph(
         SceneObject("3", "cup", 0.9, 0, (1, 2, 3, 4), 1.2, DepthSource.MEASURED, *VECTORS),
         SceneObject("4", AWKWARD, 0.5, -1, (5, 6, 7, 8)),
     ),
-    (Relation(0, "on", 1, 0.8),),
+    (Relation(0, "on", 1, 0.8, 0.9),),
     (DepthOrder(0, 1, Order.IN_FRONT, 0.7),),
+    up=(0.0, -1.0, 0.0),
+    surfaces=(
+        SceneObject("s", "floor", 1, -1, (1, 2, 3, 4), 1.2, DepthSource.MEASURED, *VECTORS, *SOLID),
+    ),
+    surface_relations=(Relation(1, "on", 0, 0.5, 0.75),),
 )
 
 
@@ -42,7 +49,7 @@ def test_a_line_has_the_documented_keys_and_null_for_unknown_numbers():
     assert line["objects"][0]["depth_source"] == "measured"
     assert (line["objects"][1]["depth"], line["objects"][1]["position"]) == (None, None)
     ends = {"subject_index": 0, "object_index": 1}
-    assert line["relations"] == [{**ends, "predicate": "on", "score": 0.8}]
+    assert line["relations"] == [{**ends, "predicate": "on", "score": 0.8, "confidence": 0.9}]
     assert line["depth_order"] == [{**ends, "order": "in_front", "score": 0.7}]
 
 

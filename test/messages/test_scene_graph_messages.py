@@ -16,6 +16,7 @@ from vrd_depth_ros.graph.scene_graph import (
     Relation,
     SceneGraph,
     SceneObject,
+    UprightBox,
 )
 from vrd_depth_ros.messages.definitions import make_message, typestore
 from vrd_depth_ros.messages.markers import DELETE_ALL, markers_message
@@ -27,15 +28,20 @@ from vrd_depth_ros.messages.scene_graph import (
 from vrd_depth_ros.messages.sensor_outputs import header_message
 
 METRES = (DepthSource.MEASURED, (0.5, 0.25, 2.0), (0.5, 1.0, 0.25), (0.125, 0.25, 0.5))
-CUP = SceneObject("7", "Tasse für <b>", 0.5, 2, (1, 2, 3, 4), 2.0, *METRES)
+COVARIANCE = (1 / 64, 1 / 128, 1 / 16, 1 / 128, 1 / 16, 1 / 32, 1 / 16, 1 / 32, 1 / 4)
+BOX = UprightBox((0.5, 0.25, 2.125), (0.25, 0.5, 1.0), (0.5, -0.5, 0.5, 0.5))
+CUP = SceneObject("7", "Tasse für <b>", 0.5, 2, (1, 2, 3, 4), 2.0, *METRES, COVARIANCE, BOX)
 TABLE = replace(CUP, id="9", label="table", position=(0.5, 1.25, 2.0))
 UNPLACED = SceneObject("11", "", 0.25, -1, (5, 6, 7, 8))
 GRAPH = SceneGraph(
     1_700_000_000_123_456_789,
     "optical",
     (CUP, UNPLACED, TABLE),
-    (Relation(0, "on", 2, 0.75), Relation(0, "above", 2, 0.5), Relation(1, "near", 0, 0.25)),
+    (Relation(0, "on", 2, 0.75, 0.5), Relation(0, "above", 2, 0.5), Relation(1, "near", 0, 0.25)),
     (DepthOrder(0, 2, Order.BEHIND, 0.5),),
+    up=(0.0, -1.0, 0.0),
+    surfaces=(replace(TABLE, id="floor", label="floor", detection_index=-1),),
+    surface_relations=(Relation(2, "on", 0, 0.5, 0.875),),
 )
 HEADER = header_message(make_message, GRAPH.stamp_ns, GRAPH.frame_id)
 
@@ -75,7 +81,9 @@ def test_an_index_past_the_objects_is_refused():
 def test_3d_detections_leave_out_objects_without_a_position():
     cup, table = over_the_wire(detections_3d_message(make_message, HEADER, GRAPH)).detections
     assert (cup.id, table.id) == ("7", "9")
-    assert (xyz(cup.bbox.center.position), xyz(cup.bbox.size)) == (CUP.position, CUP.size)
+    assert (xyz(cup.bbox.center.position), xyz(cup.bbox.size)) == (BOX.centre, BOX.size)
+    assert (*xyz(cup.bbox.center.orientation), cup.bbox.center.orientation.w) == BOX.orientation
+    assert xyz(cup.results[0].pose.pose.position) == CUP.position
     expected = np.zeros((6, 6))
     # The cup's ray is (1/4, 1/8, 1), along which its depth has a variance of 1/4.
     expected[:3, :3] = [

@@ -104,7 +104,7 @@ def test_3d_boxes_project_into_their_2d_boxes(outputs, motorcycle):
         assert (box.id, box.results[0].hypothesis.class_id, at) == (
             item.id,
             item.label,
-            item.position,
+            item.box_3d.centre,
         )
         assert item.box[0] < motorcycle.fx * at.x / at.z + motorcycle.cx < item.box[2]
         assert item.box[1] < motorcycle.fy * at.y / at.z + motorcycle.cy < item.box[3]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vrd_depth_ros.graph.ranking import rank_relations
+from vrd_depth_ros.graph.ranking import network_confidence, rank_relations
 from vrd_depth_ros.graph.scene_graph import Evidence, PairScores, SceneGraph, SceneObject
 from vrd_depth_ros.settings import Settings
 
@@ -48,7 +48,16 @@ def graph_of(triples, ids="1234", stamp_ns=0, settings=None):
         "camera",
         objects,
         tuple(rank_relations(scores, PREDICATES, settings or Settings(min_relation_score=0.1))),
-        evidence=(Evidence(stamp_ns, tuple(ids), boxes, PREDICATES, scores),),
+        evidence=(
+            Evidence(
+                stamp_ns,
+                tuple(ids),
+                boxes,
+                PREDICATES,
+                scores,
+                network_confidence(scores, PREDICATES),
+            ),
+        ),
     )
 
 

@@ -2,13 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from vrd_depth_ros.core.documents import located, parse_json, typed
 from vrd_depth_ros.detections.files import (
@@ -21,12 +21,14 @@ from vrd_depth_ros.detections.files import (
 )
 from vrd_depth_ros.graph.scene_graph import (
     UNKNOWN,
+    UNKNOWN_COVARIANCE,
     DepthOrder,
     DepthSource,
     Order,
     Relation,
     SceneGraph,
     SceneObject,
+    UprightBox,
     Vector,
 )
 
@@ -34,6 +36,7 @@ MAX_BLANK_LINES = 10_000
 MAX_RECORDS = 135_000
 """More than the largest graph that the parameters allow."""
 _VECTORS = ("position", "size", "position_stddev")
+_BOX_PARTS = ("centre", "size", "orientation")
 Choice = TypeVar("Choice", bound=Enum)
 Record = dict[str, Any]
 
@@ -62,15 +65,7 @@ def graph_to_dict(graph: SceneGraph) -> Record:
         "scale_source": graph.scale_source,
         "scale_stddev": _plain(graph.scale_stddev),
         "objects": [_object_to_dict(each) for each in graph.objects],
-        "relations": [
-            {
-                "subject_index": each.subject_index,
-                "predicate": each.predicate,
-                "object_index": each.object_index,
-                "score": _plain(each.score),
-            }
-            for each in graph.relations
-        ],
+        "relations": [_relation_to_dict(each) for each in graph.relations],
         "depth_order": [
             {
                 "subject_index": each.subject_index,
@@ -80,6 +75,19 @@ def graph_to_dict(graph: SceneGraph) -> Record:
             }
             for each in graph.depth_order
         ],
+        "up": _plain_list(graph.up),
+        "surfaces": [_object_to_dict(each) for each in graph.surfaces],
+        "surface_relations": [_relation_to_dict(each) for each in graph.surface_relations],
+    }
+
+
+def _relation_to_dict(relation: Relation) -> Record:
+    return {
+        "subject_index": relation.subject_index,
+        "predicate": relation.predicate,
+        "object_index": relation.object_index,
+        "score": _plain(relation.score),
+        "confidence": _plain(relation.confidence),
     }
 
 
@@ -93,14 +101,25 @@ def _object_to_dict(item: SceneObject) -> Record:
         "depth": _plain(item.depth),
         "depth_source": item.depth_source.name.lower(),
     }
-    for name in _VECTORS:
-        vector = [_plain(value) for value in getattr(item, name)]
-        record[name] = None if None in vector else vector
-    return record
+    for name in (*_VECTORS, "position_covariance"):
+        record[name] = _plain_list(getattr(item, name))
+    box = item.box_3d and {name: _plain_list(getattr(item.box_3d, name)) for name in _BOX_PARTS}
+    return record | {"box_3d": box}
+
+
+def _plain_list(values: Iterable[float]) -> list[float | None] | None:
+    numbers = [_plain(value) for value in values]
+    return None if None in numbers else numbers
 
 
 def _plain(value: float) -> float | None:
     return float(f"{value:.7g}") if math.isfinite(value) else None
+
+
+class _Box(Struct):
+    centre: tuple[float, float, float]
+    size: tuple[float, float, float]
+    orientation: tuple[float, float, float, float]
 
 
 class _Object(DetectionRecord):
@@ -110,6 +129,8 @@ class _Object(DetectionRecord):
     position: tuple[Number, Number, Number] | None = None
     size: tuple[Number, Number, Number] | None = None
     position_stddev: tuple[Number, Number, Number] | None = None
+    position_covariance: Annotated[list[Number], Meta(min_length=9, max_length=9)] | None = None
+    box_3d: _Box | None = None
 
 
 class _Pair(Struct, kw_only=True):
@@ -120,6 +141,7 @@ class _Pair(Struct, kw_only=True):
 
 class _Relation(_Pair):
     predicate: Name
+    confidence: Number = None
 
 
 class _DepthOrder(_Pair):
@@ -134,6 +156,9 @@ class _Line(Struct):
     frame_id: Name = None
     scale_source: Name = None
     scale_stddev: Number = None
+    up: tuple[Number, Number, Number] | None = None
+    surfaces: tuple[_Object, ...] = ()
+    surface_relations: tuple[_Relation, ...] = ()
     image: str | None = None
 
 
@@ -165,19 +190,17 @@ def graph_from_dict(document: object) -> SceneGraph:
 
 def _graph(line: _Line) -> SceneGraph:
     count = len(line.objects)
-    for kind, pairs in (("relation", line.relations), ("depth order", line.depth_order)):
+    for kind, pairs, targets in (
+        ("relation", line.relations, "objects"),
+        ("depth order", line.depth_order, "objects"),
+        ("surface relation", line.surface_relations, "surfaces"),
+    ):
         for index, pair in enumerate(pairs):
-            for name in ("subject_index", "object_index"):
-                if not 0 <= (end := getattr(pair, name)) < count:
+            for name, among in (("subject_index", "objects"), ("object_index", targets)):
+                if not 0 <= (end := getattr(pair, name)) < (most := len(getattr(line, among))):
                     raise ValueError(
-                        f"{kind} {index}: {name} is {end}, but there are {count} objects, from 0"
+                        f"{kind} {index}: {name} is {end}, but there are {most} {among}, from 0"
                     )
-    relations = [
-        Relation(each.subject_index, text(each.predicate), each.object_index, number(each.score))
-        for each in line.relations
-    ]
-    if not all(each.predicate for each in relations):
-        raise ValueError("a relation's predicate is empty; name it, or remove the relation")
     orders = [
         DepthOrder(
             row.subject_index, row.object_index, _choice(Order, row.order), number(row.score)
@@ -189,15 +212,25 @@ def _graph(line: _Line) -> SceneGraph:
         int(line.stamp_ns),
         text(line.frame_id),
         objects,
-        tuple(relations),
+        tuple(map(_relation, line.relations)),
         tuple(orders),
         text(line.scale_source),
         number(line.scale_stddev),
+        _vector(line.up),
+        tuple(_object(each, -1) for each in line.surfaces),
+        tuple(map(_relation, line.surface_relations)),
     )
 
 
+def _relation(record: _Relation) -> Relation:
+    if not (predicate := text(record.predicate)):
+        raise ValueError("a relation's predicate is empty; name it, or remove the relation")
+    numbers = number(record.score), number(record.confidence)
+    return Relation(record.subject_index, predicate, record.object_index, *numbers)
+
+
 def _object(record: _Object, index: int) -> SceneObject:
-    detection = record.detection()
+    detection, box = record.detection(), record.box_3d
     return SceneObject(
         str(index) if record.id is None else detection.track_id,
         detection.label,
@@ -206,7 +239,11 @@ def _object(record: _Object, index: int) -> SceneObject:
         detection.box,
         number(record.depth),
         _choice(DepthSource, record.depth_source),
-        *(_vector(getattr(record, name)) for name in _VECTORS),
+        _vector(record.position),
+        _vector(record.size),
+        _vector(record.position_stddev),
+        tuple(map(number, record.position_covariance or UNKNOWN_COVARIANCE)),
+        None if box is None else UprightBox(box.centre, box.size, box.orientation),
     )
 
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats, Indices
-from vrd_depth_ros.graph.predicate_words import find_predicates
-from vrd_depth_ros.graph.scene_graph import DepthOrder, Order, PairScores, Relation
+from vrd_depth_ros.graph.predicate_words import SYNONYMS, find_predicates, meaning_of
+from vrd_depth_ros.graph.scene_graph import SENSES, DepthOrder, Order, PairScores, Relation
 from vrd_depth_ros.settings import Settings
 
 _ORDERS = tuple(Order)
@@ -35,7 +35,16 @@ def rank_relations(
     best = _best_first(triple, settings.min_relation_score, settings.max_relations)
     subjects, targets = np.divmod(pairs[best // offered.shape[1]], count)
     names = [predicates[column] for column in offered.ravel()[best].tolist()]
-    return list(map(Relation, subjects.tolist(), names, targets.tolist(), triple[best].tolist()))
+    numbers = triple[best].tolist(), np.minimum(2 * triple[best], 1).tolist()
+    return list(map(Relation, subjects.tolist(), names, targets.tolist(), *numbers))
+
+
+def network_confidence(scores: PairScores, predicates: tuple[str, ...]) -> Floats:
+    """Return a table of confidences from the network alone; people write half of what is true."""
+    columns = np.zeros((len(predicates), len(SENSES)), np.float32)
+    for place, sense in enumerate(SENSES):
+        columns[list(meaning_of(SYNONYMS[sense][0], predicates).forward), place] = 2
+    return np.asarray(np.minimum(scores.related[..., None] * (scores.predicates @ columns), 1))
 
 
 def rank_depth_order(scores: PairScores, limit: int) -> list[DepthOrder]:

@@ -9,7 +9,12 @@ from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.detections.detection import Box
 
 Vector = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]
 UNKNOWN: Vector = (math.nan, math.nan, math.nan)
+UNKNOWN_COVARIANCE = (math.nan,) * 9
+
+SENSES = ("on", "in", "under", "above", "near", "hold", "touch", "front", "behind", "left", "right")
+"""The columns of the table of confidences, as keys of `predicate_words.SYNONYMS`."""
 
 
 class DepthSource(IntEnum):
@@ -29,8 +34,19 @@ class Order(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class UprightBox:
+    """A box that stands upright, in metres in the optical frame."""
+
+    centre: Vector
+    size: Vector
+    """Along its own axes: x and y are level, and z is its height."""
+    orientation: Quaternion
+    """x, y, z, w. It turns the box's axes into the optical frame's; its z axis is up."""
+
+
+@dataclass(frozen=True, slots=True)
 class SceneObject:
-    """A detected object."""
+    """A detected object, or a surface."""
 
     id: str
     """Unique within a graph and, with tracking, the same from frame to frame."""
@@ -49,6 +65,10 @@ class SceneObject:
     """The extent of its visible part along those axes."""
     position_stddev: Vector = UNKNOWN
     """One standard deviation of the position along those axes."""
+    position_covariance: tuple[float, ...] = UNKNOWN_COVARIANCE
+    """Of the position and of the box's centre: 3x3, row by row. It is longest along the ray."""
+    box_3d: UprightBox | None = None
+    """The whole object, with an allowance for the side that the camera cannot see."""
 
     @property
     def name(self) -> str:
@@ -64,6 +84,9 @@ class Relation:
     predicate: str
     object_index: int
     score: float
+    """How much it is worth saying."""
+    confidence: float = math.nan
+    """The chance that it is physically true."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +121,12 @@ class Evidence:
     """[N, 4] as shares of the upright image."""
     predicates: tuple[str, ...]
     scores: PairScores
+    confidence: Floats
+    """[N + S, N + S, len(SENSES)]: the chance that (subject, sense, object) is physically true.
+
+    The S surfaces follow the objects. The topic, the queries and the world all read this table.
+    """
+    surface_ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -113,6 +142,12 @@ class SceneGraph:
     """The cues that gave the metres, joined by `+`; empty if there are none."""
     scale_stddev: float = math.nan
     """The relative standard deviation of the frame's scale."""
+    up: Vector = UNKNOWN
+    """The unit vector against gravity, in the optical frame."""
+    surfaces: tuple[SceneObject, ...] = ()
+    """Level surfaces that no detection names, labelled `floor` or `surface`."""
+    surface_relations: tuple[Relation, ...] = ()
+    """What rests on them: `subject_index` is into `objects`, and `object_index` into `surfaces`."""
     skipped: Mapping[str, int] = field(default_factory=dict, compare=False)
     """Detections that were left out, by key of `SKIP_REASONS`; not stored."""
     evidence: tuple[Evidence, ...] = field(default=(), compare=False, repr=False)

@@ -123,12 +123,15 @@ def point_message(make: Make, values: Iterable[float], type_name: str = "Point")
     return make(f"geometry_msgs/msg/{type_name}", x=float(x), y=float(y), z=float(z))
 
 
-def pose_message(make: Make, position: Iterable[float]) -> Any:
-    """Return a geometry_msgs/Pose without rotation."""
+def pose_message(
+    make: Make, position: Iterable[float], orientation: Iterable[float] = (0, 0, 0, 1)
+) -> Any:
+    """Return a geometry_msgs/Pose; the orientation is a quaternion x, y, z, w."""
+    x, y, z, w = map(float, orientation)
     return make(
         "geometry_msgs/msg/Pose",
         position=point_message(make, position),
-        orientation=make("geometry_msgs/msg/Quaternion", w=1.0),
+        orientation=make("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w),
     )
 
 

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from vrd_depth_ros.camera.frame import Ground
 from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.rotation import UP
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.detections.detection import Detection
-from vrd_depth_ros.graph.scene_graph import UNKNOWN, DepthSource, SceneObject, Vector
+from vrd_depth_ros.graph.scene_graph import UNKNOWN, DepthSource, SceneObject, UprightBox, Vector
 from vrd_depth_ros.perception.encoded_frame import SENSOR_ERROR, EncodedFrame
 from vrd_depth_ros.perception.object_depth import object_depths
 
@@ -39,11 +43,45 @@ def locate(
         vectors = [
             [(x, y, z) if z == z else UNKNOWN for x, y, z in part] for part in table.tolist()
         ]
+    axes = Ground(0.0, np.array(up_of(encoded))).camera_pose()[:3, :3].T
     return tuple(
-        SceneObject(name, each.label, each.score, each.index, each.box, z, _SOURCES[source], *rest)
+        _boxed(
+            SceneObject(
+                name, each.label, each.score, each.index, each.box, z, _SOURCES[source], *rest
+            ),
+            axes,
+        )
         for name, each, z, source, *rest in zip(
             ids, detections, _plain(depth), sources.tolist(), *vectors, strict=True
         )
+    )
+
+
+def up_of(encoded: EncodedFrame) -> Vector:
+    """Return the direction against gravity in the optical frame."""
+    frame = encoded.frame
+    known = (
+        frame.ground.up if frame.ground and frame.ground.up is not None else UP[encoded.rotation]
+    )
+    x, y, z = map(float, known if frame.pose is None else frame.pose[2, :3])
+    return x, y, z
+
+
+def _boxed(item: SceneObject, axes: np.ndarray) -> SceneObject:
+    """Add the covariance, and an upright box as deep as it is narrow."""
+    if math.isnan(item.position[2]):
+        return item
+    ray = np.divide(item.position, item.position[2])
+    along = ray * item.position_stddev[2]
+    across = np.maximum(np.square(item.position_stddev) - np.square(along), 0)
+    length, width, height = (np.abs(axes.T) @ item.size).tolist()
+    length = max(length, min(width, height))
+    centre = item.position + ray * max(length - item.size[2], 0) / 2
+    turn = tuple(Rotation.from_matrix(axes).as_quat().tolist())
+    return replace(
+        item,
+        position_covariance=tuple((np.outer(along, along) + np.diag(across)).ravel().tolist()),
+        box_3d=UprightBox(tuple(centre.tolist()), (length, width, height), turn),
     )
 
 

@@ -13,12 +13,12 @@ from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.detections.detection import Detection, box_array, clean_detections, untracked_ids
 from vrd_depth_ros.detections.labels import normalise_label
 from vrd_depth_ros.graph.predicate_words import find_predicates
-from vrd_depth_ros.graph.ranking import rank_depth_order, rank_relations
+from vrd_depth_ros.graph.ranking import network_confidence, rank_depth_order, rank_relations
 from vrd_depth_ros.graph.scene_graph import Evidence, PairScores, SceneGraph
 from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.model.runner import Runner, network_input
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
-from vrd_depth_ros.perception.objects import locate
+from vrd_depth_ros.perception.objects import locate, up_of
 from vrd_depth_ros.perception.picture_faults import CAUSES, picture_fault
 from vrd_depth_ros.settings import Settings
 
@@ -104,6 +104,7 @@ class Pipeline:
         boxes = normalise_boxes(pixels, frame.size)
         scores = self.score(encoded, [each.label for each in usable], pixels, frame.size)
         upright = rotate_boxes(boxes, encoded.rotation)
+        confidence = network_confidence(scores, predicates)
         graph = SceneGraph(
             frame.stamp_ns,
             frame.frame_id,
@@ -111,8 +112,11 @@ class Pipeline:
             tuple(rank_relations(scores, predicates, settings)),
             tuple(rank_depth_order(scores, settings.max_depth_order)),
             *encoded.published_scale,
+            up=up_of(encoded),
             skipped=skipped,
-            evidence=(Evidence(frame.stamp_ns, tuple(ids), upright, predicates, scores),),
+            evidence=(
+                Evidence(frame.stamp_ns, tuple(ids), upright, predicates, scores, confidence),
+            ),
         )
         return Observation(encoded, usable, boxes, graph)
 

@@ -20,7 +20,6 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from vrd_depth_ros.core.errors import InputError
-from vrd_depth_ros.core.resources import resource_dir
 from vrd_depth_ros.messages.definitions import VISION_MSGS, make_message, register, typestore
 from vrd_depth_ros.replay.bag_storage import ZSTD_MAGIC, Channel, TooLargeError, unpack
 from vrd_depth_ros.replay.errors import ReplayError
@@ -33,10 +32,17 @@ CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 SCENE_GRAPH = "vrd_depth_ros/msg/SceneGraph"
 
-_SCENE_GRAPH_1 = (
-    "std_msgs/Header header\nSceneObject[] objects\nRelation[] relations\n"
-    "DepthOrder[] depth_order\n"
-)
+_PAIR = "uint32 subject_index\nuint32 object_index\n"
+_VERSION_1 = {
+    "SceneGraph": "std_msgs/Header header\nSceneObject[] objects\nRelation[] relations\n"
+    "DepthOrder[] depth_order\n",
+    "SceneObject": "string id\nstring label\nfloat32 score\nint32 detection_index\nfloat32[4] box\n"
+    "float32 depth\nuint8 depth_source\ngeometry_msgs/Point position\n"
+    "geometry_msgs/Vector3 size\ngeometry_msgs/Vector3 position_stddev\n",
+    "Relation": _PAIR + "string predicate\nfloat32 score\n",
+    "DepthOrder": _PAIR + "uint8 order\nfloat32 score\n",
+}
+"""Our own messages as the first release sent them."""
 _DETECTION = (
     "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\n"
     "sensor_msgs/Image source_img\n"
@@ -136,8 +142,7 @@ def _stores(channel: Channel, type_name: str) -> list[Typestore]:
     if type_name == DETECTIONS:
         return [typestore(), *(_with("vision_msgs", old) for old in _OLD_VISION_MSGS.values())]
     if type_name == SCENE_GRAPH:
-        texts = {path.stem: path.read_text("utf-8") for path in resource_dir("msg").glob("*.msg")}
-        return [typestore(), _with("vrd_depth_ros", texts | {"SceneGraph": _SCENE_GRAPH_1})]
+        return [typestore(), _with("vrd_depth_ros", _VERSION_1)]
     if type_name in typestore().types:
         return [typestore()]
     package = type_name.partition("/")[0]

@@ -17,6 +17,7 @@ Triple = tuple[str, str, str]
 class _State:
     level: float
     score: float
+    confidence: float
     shown: bool = False
 
 
@@ -58,7 +59,10 @@ class Smoother:
         self._idle, self._count = 0.0, len(graph.objects)
         self._objects = {name: each for name, each in self._objects.items() if name in tracked}
         self._objects |= {each.id: each for each in graph.objects}
-        ranked = {(one.id, name, other.id): score for one, name, other, score in graph.triples()}
+        ids = [each.id for each in graph.objects]
+        ranked = {
+            (ids[r.subject_index], r.predicate, ids[r.object_index]): r for r in graph.relations
+        }
         self._integrate(ranked, step)
         self._fill_wavering(ranked, step)
         shown = self._admit(settings)
@@ -73,20 +77,21 @@ class Smoother:
             graph,
             objects=(*graph.objects, *held),
             relations=tuple(
-                Relation(places[subject], predicate, places[target], score)
-                for (subject, predicate, target), score in shown
+                Relation(places[subject], predicate, places[target], state.score, state.confidence)
+                for (subject, predicate, target), state in shown
             ),
             evidence=self._remember(graph.evidence[-1], settings.settle_time),
         )
 
-    def _integrate(self, ranked: dict[Triple, float], step: float) -> None:
+    def _integrate(self, ranked: dict[Triple, Relation], step: float) -> None:
         states, previous = {}, self._states
         blend = min(2 * step, 1.0)
-        for triple, score in ranked.items():
-            state = previous.pop(triple) if triple in previous else _State(0.0, score)
+        for triple, now in ranked.items():
+            state = previous.pop(triple, None) or _State(0.0, now.score, now.confidence)
             states[triple] = state
             state.level = min(state.level + step, 1.0)
-            state.score += blend * (score - state.score)
+            state.score += blend * (now.score - state.score)
+            state.confidence += blend * (now.confidence - state.confidence)
         for triple, state in previous.items():
             state.level -= step
             tracked = triple[0] in self._objects and triple[2] in self._objects
@@ -94,7 +99,7 @@ class Smoother:
                 states[triple] = state
         self._states = states
 
-    def _fill_wavering(self, ranked: dict[Triple, float], step: float) -> None:
+    def _fill_wavering(self, ranked: dict[Triple, Relation], step: float) -> None:
         best = {triple[::2]: triple for triple in reversed(ranked)}
         previous = self._pair_levels
         self._pair_levels = {pair: level - step for pair, level in previous.items() if level > step}
@@ -104,9 +109,9 @@ class Smoother:
             if level >= 1 - _ROUNDING and pair not in shown:
                 self._states[triple].level = 1.0
 
-    def _admit(self, settings: Settings) -> list[tuple[Triple, float]]:
+    def _admit(self, settings: Settings) -> list[tuple[Triple, _State]]:
         """Show the full triples for which there is room; return all that are shown, best first."""
-        shown = [(triple, state.score) for triple, state in self._states.items() if state.shown]
+        shown = [(triple, state) for triple, state in self._states.items() if state.shown]
         ready = [
             (triple, state)
             for triple, state in self._states.items()
@@ -118,8 +123,8 @@ class Smoother:
             if room and len(shown) < settings.max_relations:
                 state.shown = True
                 per_pair[triple[::2]] += 1
-                shown.append((triple, state.score))
-        return sorted(shown, key=lambda entry: -entry[1])
+                shown.append((triple, state))
+        return sorted(shown, key=lambda entry: -entry[1].score)
 
     def _remember(self, latest: Evidence, window: float) -> tuple[Evidence, ...]:
         """Return the latest evidence after that of a few frames spread over the window."""

@@ -4,11 +4,12 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from vrd_depth_ros.camera.transforms import Pose
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.stamps import SECOND
-from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject
+from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject, UprightBox
 from vrd_depth_ros.perception.cuts import is_cut
 from vrd_depth_ros.perception.pipeline import Observation
 from vrd_depth_ros.settings import Settings
@@ -91,11 +92,18 @@ def _moved(held: SceneObject, then: Pose | None, now: Pose | None) -> SceneObjec
     rotation = motion[:3, :3]
     position = rotation @ held.position + motion[:3, 3]
     size = np.abs(rotation) @ held.size
-    stddev = np.sqrt(np.square(rotation) @ np.square(held.position_stddev))
+    covariance = rotation @ np.reshape(held.position_covariance, (3, 3)) @ rotation.T
+    box = held.box_3d and UprightBox(
+        tuple((rotation @ held.box_3d.centre + motion[:3, 3]).tolist()),
+        held.box_3d.size,
+        tuple((Rotation.from_matrix(rotation) * Rotation(held.box_3d.orientation)).as_quat()),
+    )
     return replace(
         held,
         depth=float(position[2]),
         position=tuple(position.tolist()),
         size=tuple(size.tolist()),
-        position_stddev=tuple(stddev.tolist()),
+        position_stddev=tuple(np.sqrt(covariance.diagonal()).tolist()),
+        position_covariance=tuple(covariance.ravel().tolist()),
+        box_3d=box,
     )
