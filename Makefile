@@ -1,7 +1,7 @@
 SHELL := bash
 RUN := . scripts/env.sh &&
 
-.PHONY: setup demo demo-picture lint test clean
+.PHONY: setup demo demo-picture templates lint test clean
 
 setup:
 	@scripts/setup.sh
@@ -14,6 +14,10 @@ demo: setup
 demo-picture: setup
 	@$(RUN) python -m vrd_depth_ros.tools.demo --out out/readme
 	cp out/readme/003-motorcycle.jpg docs/demo.jpg
+
+# After a change to models/ or to the networks' code. PARTS names parts to renew even if current.
+templates: setup
+	@$(RUN) python -m vrd_depth_ros.backends.export.template_writer $(PARTS)
 
 lint: setup
 	$(RUN) ruff check . && ruff format --check . && mypy && lint-imports

@@ -8,5 +8,8 @@ SHARED = {f"vrd_depth_ros.share.{name}": name for name in ("models", "msg", "con
 setup(
     packages=[*find_packages(include=["vrd_depth_ros*"]), *SHARED],
     package_dir=SHARED,
-    package_data={"": ["py.typed", "*.html", "*.j2", "*.txt"], **{name: ["*"] for name in SHARED}},
+    package_data={
+        "": ["py.typed", "*.html", "*.j2", "*.txt"],
+        **{name: ["**/*"] for name in SHARED},
+    },
 )

@@ -7,36 +7,32 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
 from safetensors.numpy import load_file, save_file
 from typer.testing import CliRunner
 
-from support.backends import attention_scales, copy_of_default, default_graphs, deviation, running
+from support.backends import (
+    WITHOUT_PYTORCH,
+    attention_scales,
+    copy_of_default,
+    default_graphs,
+    deviation,
+    running,
+)
 from vrd_depth_ros.api import Model
 from vrd_depth_ros.backends import BackendError
-from vrd_depth_ros.backends.export import graphs
-from vrd_depth_ros.backends.export.graphs import DEPTH_MODEL, Graphs
+from vrd_depth_ros.backends.export import graphs, origins
+from vrd_depth_ros.backends.export.graphs import Graphs
 from vrd_depth_ros.backends.export.modules import Modules
+from vrd_depth_ros.backends.export.origins import DEPTH_MODEL
 from vrd_depth_ros.backends.tensorrt.build import Library
 from vrd_depth_ros.cli.main import app
 from vrd_depth_ros.model.bundle import open_bundle, write_manifest
 from vrd_depth_ros.model.runner import network_input
 from vrd_depth_ros.networks.external_depth import adopt_depth_model
-
-ROBOT = """
-import json, sys
-for name in ("torch", "torchvision", "transformers", "huggingface_hub", "onnx", "skimage"):
-    sys.modules[name] = None
-import numpy as np
-from vrd_depth_ros.api import Detection, Model
-
-with Model(sys.argv[1], min_relation_score=0.0) as model:
-    boxes = [Detection("cup", 0.9, (90, 40, 140, 90)), Detection("anvil", 0.9, (9, 80, 250, 190))]
-    result = model.process(np.load(sys.argv[2]), boxes)
-    print(json.dumps([model.backend, float(result.depth.mean()), len(result.graph.relations)]))
-"""
 
 
 def command(*words):
@@ -57,7 +53,7 @@ def test_it_runs_offline_without_pytorch_or_transformers(exported, tmp_path):
     np.save(tmp_path / "picture.npy", reference.image[0])
     bare = {"VRD_DEPTH_CACHE": str(tmp_path / "cache"), "HF_HOME": str(tmp_path / "hub")}
     result = subprocess.run(
-        [sys.executable, "-c", ROBOT, exported, tmp_path / "picture.npy"],
+        [sys.executable, "-c", WITHOUT_PYTORCH, exported, tmp_path / "picture.npy"],
         env={**os.environ, **bare, "HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""},
         capture_output=True,
         text=True,
@@ -113,8 +109,8 @@ def test_a_truncated_graph_is_named(linked):
 
 
 def test_the_cache_key_follows_weights_manifest_and_code_but_not_scores(tmp_path, monkeypatch):
-    package = shutil.copytree(graphs._PACKAGE, tmp_path / "package")
-    monkeypatch.setattr(graphs, "_PACKAGE", package)
+    package = shutil.copytree(origins._PACKAGE, tmp_path / "package")
+    monkeypatch.setattr(origins, "_PACKAGE", package)
     monkeypatch.setattr(graphs, "cached", lambda kind, key, *_: key)
     bundle = copy_of_default(tmp_path / "bundle")
     keys = [Graphs(bundle).part("networks")]
@@ -225,7 +221,7 @@ def test_another_depth_model_runs_in_the_fastest_precision(outside):
 def test_another_depth_model_builds_for_tensorrt(outside, network, precision):
     library = Library(pytest.importorskip("tensorrt_rtx"))
     path = Graphs(outside[0]).graph(network, precision).path()
-    assert len(library.build(path, network, for_this_gpu=False)) > path.stat().st_size / 4
+    assert len(library.build(path, network, for_this_gpu=False)) > onnx.load(path).ByteSize() / 4
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])

@@ -23,7 +23,7 @@ def library():
 )
 def test_each_graph_builds(library, network, precision):
     path = default_graphs().graph(network, precision).path()
-    assert len(library.build(path, network, for_this_gpu=False)) > path.stat().st_size / 4
+    assert len(library.build(path, network, for_this_gpu=False)) > onnx.load(path).ByteSize() / 4
 
 
 def test_the_image_is_cast_before_anything_else():

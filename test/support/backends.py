@@ -12,6 +12,19 @@ from vrd_depth_ros.backends.export.graphs import Graphs
 from vrd_depth_ros.backends.reference import verify
 from vrd_depth_ros.model.bundle import open_bundle
 
+WITHOUT_PYTORCH = """
+import json, sys
+for name in ("torch", "torchvision", "transformers", "timm", "onnx", "skimage"):
+    sys.modules[name] = None
+import numpy as np
+from vrd_depth_ros.api import Detection, Model
+
+with Model(sys.argv[1], min_relation_score=0.0) as model:
+    boxes = [Detection("cup", 0.9, (90, 40, 140, 90)), Detection("anvil", 0.9, (9, 80, 250, 190))]
+    result = model.process(np.load(sys.argv[2]), boxes)
+    print(json.dumps([model.backend, float(result.depth.mean()), len(result.graph.relations)]))
+"""
+
 
 @cache
 def default_graphs():

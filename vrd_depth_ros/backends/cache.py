@@ -87,7 +87,7 @@ def cached(
                     entry = read_entry(folder)
                     folder.touch()
                     return entry
-            _fill(folder, make, source or key)
+            write_entry(folder, make, source or key)
             _remove_unused(folder.parent)
             return read_entry(folder)
     except OSError as error:
@@ -121,10 +121,11 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _fill(folder: Path, make: Callable[[Path], None], source: str) -> None:
+def write_entry(folder: Path, make: Callable[[Path], None], source: str) -> None:
+    """Replace a folder by what `make` writes and its index, completely or not at all."""
     staging = folder.with_suffix(".partial")
     shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir()
+    staging.mkdir(parents=True)
     try:
         make(staging)
         files = {

@@ -18,7 +18,7 @@ TOLERANCES = {"fp32": 0.003, "fp16": 0.01, "bf16": 0.04, "int8": 0.10}
 
 @dataclass(frozen=True)
 class Reference:
-    """The networks' inputs and outputs for one photograph, in FP32 on the CPU."""
+    """The networks' inputs and outputs for one picture, in FP32 on the CPU."""
 
     image: Pixels
     boxes: Floats

@@ -8,7 +8,8 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from vrd_depth_ros.backends.errors import BackendError
-from vrd_depth_ros.backends.export.graphs import KNOWN_LABELS, TOKENIZER, Graphs
+from vrd_depth_ros.backends.export.graphs import KNOWN_LABELS, Graphs
+from vrd_depth_ros.backends.export.templates import TOKENIZER
 from vrd_depth_ros.backends.reference import TOLERANCES
 from vrd_depth_ros.backends.runtime import Executable, Runtime
 from vrd_depth_ros.core.arrays import Floats
@@ -65,7 +66,9 @@ class ExportedEmbedder(LabelEmbedder):
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        return Tokenizer.from_file(str(self._entry.checked(TOKENIZER)))
+        tokenizer = Tokenizer.from_file(str(self._entry.checked(TOKENIZER)))
+        tokenizer.no_padding()
+        return tokenizer
 
     def _encode(self, label: str) -> Floats:
         if label in self._known:

@@ -4,9 +4,6 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
-
 from vrd_depth_ros.core.errors import ModelError
 from vrd_depth_ros.model.manifest import Pretrained
 
@@ -34,6 +31,9 @@ def folder_of(pretrained: Pretrained) -> Path:
 def _fetch(name: str) -> Path:
     if (Path(name).expanduser() / WEIGHTS).is_file():
         return Path(name).expanduser()
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HFValidationError
+
     for offline in (True, False):
         try:
             folder = Path(snapshot_download(name, allow_patterns=FILES, local_files_only=offline))

@@ -7,8 +7,9 @@ from typing import cast
 import numpy as np
 from safetensors.numpy import save_file
 
-from vrd_depth_ros.backends.export.graphs import KNOWN_LABELS, REFERENCE, TOKENIZER
+from vrd_depth_ros.backends.export.graphs import KNOWN_LABELS, REFERENCE
 from vrd_depth_ros.backends.export.modules import REFERENCE_OBJECTS, Modules
+from vrd_depth_ros.backends.export.templates import TOKENIZER
 from vrd_depth_ros.backends.reference import made_up_objects
 from vrd_depth_ros.backends.runtime import Network
 from vrd_depth_ros.backends.yardsticks import yardstick_input
@@ -56,16 +57,20 @@ def export_yardstick(bundle: Bundle, network: Network, folder: Path) -> None:
         write_onnx(modules.module(network, True), network, example, folder / "products_int8.onnx")
 
 
+def export_part(part: str, bundle: Bundle, folder: Path) -> None:
+    """Write the files of a part into a folder."""
+    if part == "networks":
+        export_networks(bundle, folder)
+    elif part == "text":
+        export_text(bundle, folder)
+    else:
+        export_yardstick(bundle, cast(Network, part), folder)
+
+
 def main(part: str, model: str, folder: str) -> None:
     """Export a part; an error of ours becomes the process's message."""
     try:
-        bundle = open_bundle(model)
-        if part == "networks":
-            export_networks(bundle, Path(folder))
-        elif part == "text":
-            export_text(bundle, Path(folder))
-        else:
-            export_yardstick(bundle, cast(Network, part), Path(folder))
+        export_part(part, open_bundle(model), Path(folder))
     except VrdDepthError as error:
         sys.exit(str(error))
 

@@ -1,28 +1,25 @@
-"""A bundle's ONNX graphs: its own if it was exported, or else exported into the cache."""
+"""A bundle's ONNX graphs: its own if it was exported, or else made in the cache."""
 
-import json
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from vrd_depth_ros.backends.cache import Entry, cached, digest, read_entry
 from vrd_depth_ros.backends.errors import BackendError
+from vrd_depth_ros.backends.export.origins import WEIGHTS, Origin, origin_of
+from vrd_depth_ros.backends.export.templates import find_template
 from vrd_depth_ros.backends.reference import Reference
 from vrd_depth_ros.backends.runtime import Network
 from vrd_depth_ros.backends.subprocesses import run_module
-from vrd_depth_ros.model.bundle import MANIFEST, Bundle
+from vrd_depth_ros.model.bundle import Bundle
 
 FOLDER = "graphs"
 REFERENCE = "reference.safetensors"
-TOKENIZER = "tokenizer.json"
 KNOWN_LABELS = "labels.safetensors"
-DEPTH_MODEL = "depth_model"
 
-_PACKAGE = Path(__file__).parents[2]
-_EXPORTER = ("backends/export/exporter.py", "networks/export.py", "networks/signatures.py")
+_EXPORTING = ("torch", "transformers", "onnx")
 _LOG = logging.getLogger(__name__)
 
 
@@ -36,10 +33,13 @@ class Graph:
     @property
     def sha256(self) -> str:
         """The recorded hash, which costs no reading."""
-        return self.entry.hashes[self.name]
+        own, weights = self.entry.hashes[self.name], self.entry.hashes.get(WEIGHTS)
+        return digest(own, weights) if weights else own
 
     def path(self) -> Path:
-        """Return the file, checked against its hash."""
+        """Return the file, once it and its weights are checked against their hashes."""
+        if WEIGHTS in self.entry.hashes:
+            self.entry.checked(WEIGHTS)
         return self.entry.checked(self.name)
 
 
@@ -48,6 +48,7 @@ class Graphs:
 
     The parts are `networks` (image, relations and reference outputs), `text`, and the
     benchmark's `peer` and `products`. Each may have an FP16 twin, such as `image_fp16`.
+    A part is filled from its template where one fits, and otherwise exported with PyTorch.
     """
 
     def __init__(self, bundle: Bundle) -> None:
@@ -75,29 +76,20 @@ class Graphs:
         return full
 
     def part(self, name: str) -> Entry:
-        """Return one part, exporting it if need be."""
+        """Return one part, making it if need be."""
         if name not in self._parts:
-            source, code = self._origin(name)
-            key = digest(name, source, files=[_PACKAGE / path for path in (*code, *_EXPORTER)])
-            self._parts[name] = self._own(name, source) or cached(
-                FOLDER, key, lambda folder: self._export(name, folder), source
-            )
+            origin = origin_of(name, self._bundle)
+            self._parts[name] = self._own(name, origin.source) or self._cached(name, origin)
         return self._parts[name]
 
-    def _origin(self, name: str) -> tuple[str, Sequence[Path | str]]:
-        """Return the digest of the data that a part is made from, and the code that shapes it."""
-        if name == "networks":
-            # The file's own fields, so that a release with more of them finds the same digest.
-            manifest = json.loads((self._bundle.folder / MANIFEST).read_bytes())
-            shaping = {k: v for k, v in manifest.items() if k not in ("scores", "training_data")}
-            outside = sorted((self._bundle.folder / DEPTH_MODEL).glob("*"))
-            weights = [*sorted(self._bundle.weight_files), *outside]
-            code = sorted((_PACKAGE / "networks").rglob("*.py"))
-            return digest(shaping, files=weights), [*code, "backends/export/modules.py"]
-        if name == "text":
-            source = self._bundle.manifest.pretrained["text"].sha256
-            return source, ["networks/text.py"]
-        return name, ["networks/peer.py", "backends/yardsticks.py"]
+    def _cached(self, name: str, origin: Origin) -> Entry:
+        template = find_template(name, origin)
+        # Whoever has changed the networks has PyTorch; without it, only the files' bytes differ.
+        if template and (template.is_current or missing(_EXPORTING)):
+            key = digest(origin.source, template.entry.hashes)
+            return cached(FOLDER, key, template.fill, origin.source)
+        key = digest(name, origin.source, origin.code)
+        return cached(FOLDER, key, partial(self._export, name), origin.source)
 
     def _own(self, name: str, source: str) -> Entry | None:
         """Return the bundle's own copy of a part, unless it has none that fits its weights."""
@@ -121,22 +113,27 @@ class Graphs:
 
             write_half(full.path(), folder / full.name)
 
-        key = digest(full.sha256, files=[_PACKAGE / "backends/export/half.py"])
+        key = digest(full.sha256, files=[Path(__file__).with_name("half.py")])
         return self._own(name, full.sha256) or cached(FOLDER, key, convert, full.sha256)
 
     def _export(self, name: str, folder: Path) -> None:
         """Export in another process, so that PyTorch never stays in this one's memory."""
-        require(("torch", "transformers", "onnx"), f"Exporting the {name} graphs", "export")
+        require(_EXPORTING, f"Exporting the {name} graphs", "export")
         _LOG.warning("Exporting the %s graphs to ONNX. This is done once, and cached.", name)
         run_module(
             f"Exporting the {name} graphs", "export.exporter", name, self._bundle.folder, folder
         )
 
 
+def missing(modules: tuple[str, ...]) -> list[str]:
+    """Return those of the modules that are not installed."""
+    return [module for module in modules if find_spec(module) is None]
+
+
 def require(modules: tuple[str, ...], task: str, extra: str) -> None:
     """Refuse a task whose libraries are missing, naming the extra that has them."""
-    if missing := [module for module in modules if find_spec(module) is None]:
+    if lacking := missing(modules):
         raise BackendError(
-            f"{task} needs {', '.join(missing)}. Install this package's `{extra}` extra, or run "
+            f"{task} needs {', '.join(lacking)}. Install this package's `{extra}` extra, or run "
             "`vrd-depth export --out DIR` on a machine that has it and pass that folder as `model`."
         )

@@ -10,9 +10,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from vrd_depth_ros.backends import yardsticks
-from vrd_depth_ros.backends.export.graphs import DEPTH_MODEL
+from vrd_depth_ros.backends.export.card import draw_test_card
+from vrd_depth_ros.backends.export.origins import DEPTH_MODEL
 from vrd_depth_ros.backends.reference import Reference, made_up_objects
 from vrd_depth_ros.backends.runtime import Network
+from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.model.bundle import Bundle
 from vrd_depth_ros.model.runner import network_input
 from vrd_depth_ros.networks.external_depth import load_served_networks
@@ -45,13 +47,15 @@ class Modules:
     @cached_property
     def reference(self) -> Reference:
         """The scene that is stored with an export."""
-        return self.scene(REFERENCE_OBJECTS)
+        return self._results(draw_test_card(), REFERENCE_OBJECTS)
 
     def scene(self, objects: int, mirrored: bool = False) -> Reference:
         """Return both networks' results for an indoor photograph with made-up objects."""
         from skimage.data import stereo_motorcycle
 
-        photograph = stereo_motorcycle()[0][:, :: -1 if mirrored else 1]
+        return self._results(stereo_motorcycle()[0][:, :: -1 if mirrored else 1], objects)
+
+    def _results(self, photograph: Pixels, objects: int) -> Reference:
         values = {
             "image": network_input(photograph, self._bundle.manifest.input_size)[None],
             "aspect": np.array([photograph.shape[1] / photograph.shape[0]], np.float32),

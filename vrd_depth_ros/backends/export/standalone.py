@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from vrd_depth_ros.backends.cache import Entry
 from vrd_depth_ros.backends.errors import BackendError
-from vrd_depth_ros.backends.export.graphs import DEPTH_MODEL, FOLDER, Graphs, require
+from vrd_depth_ros.backends.export.graphs import FOLDER, Graphs, missing, require
+from vrd_depth_ros.backends.export.origins import DEPTH_MODEL
 from vrd_depth_ros.core.outputs import EVERYTHING, Output
 from vrd_depth_ros.model.bundle import Bundle, write_manifest
 
@@ -50,11 +51,10 @@ def _copy_weights(bundle: Bundle, folder: Path, depth_model: DepthModel | None) 
 
 
 def _parts(graphs: Graphs) -> dict[str, Entry]:
-    return {
-        "networks": graphs.part("networks"),
-        "text": graphs.part("text"),
-        "image_fp16": graphs.graph("image", "fp16").entry,
-    }
+    parts = {name: graphs.part(name) for name in ("networks", "text")}
+    if not missing(("onnx",)):  # Otherwise the robot makes it: the `tensorrt` extra brings ONNX.
+        parts["image_fp16"] = graphs.graph("image", "fp16").entry
+    return parts
 
 
 def _copy_files(source: Path, target: Path) -> None:

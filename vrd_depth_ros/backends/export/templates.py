@@ -1,0 +1,74 @@
+"""Templates: the default model's graphs without their weights, which become an export with NumPy.
+
+They ship in models/templates, and `make templates` renews them.
+"""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from vrd_depth_ros.backends.cache import Entry, read_entry
+from vrd_depth_ros.backends.errors import BackendError
+from vrd_depth_ros.backends.export.origins import WEIGHTS, Origin
+from vrd_depth_ros.backends.export.recipes import write_weights
+from vrd_depth_ros.core.resources import resource_dir
+from vrd_depth_ros.networks.pretrained import folder_of
+
+PARTS = ("networks", "text")
+RECIPE = "recipe.json"
+TOKENIZER = "tokenizer.json"
+
+
+def template_folder(part: str) -> Path:
+    """Return where a part's template is kept."""
+    return resource_dir("models") / "templates" / part
+
+
+def stamp(origin: Origin) -> str:
+    """Return what a template records of the data and the code that it was made from."""
+    return f"{origin.contents} {origin.code}"
+
+
+@dataclass(frozen=True)
+class Template:
+    """A part's files, with a recipe in place of the weights."""
+
+    entry: Entry
+    origin: Origin
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the networks' code is still what the template was made from."""
+        return self.entry.source == stamp(self.origin)
+
+    def fill(self, folder: Path) -> None:
+        """Write the whole part into a folder."""
+        try:
+            paths = {name: self.entry.checked(name) for name in self.entry.hashes}
+        except BackendError as error:
+            raise _damaged(self.entry.folder) from error
+        recipe = json.loads(paths.pop(RECIPE).read_bytes())
+        for name, path in paths.items():
+            shutil.copyfile(path, folder / name)
+        write_weights(recipe, self.origin.weight_files(), folder / WEIGHTS)
+        if text := self.origin.encoders.get("text"):
+            shutil.copyfile(folder_of(text) / TOKENIZER, folder / TOKENIZER)
+
+
+def find_template(part: str, origin: Origin) -> Template | None:
+    """Return the part's template, if there is one for these very weights."""
+    folder = template_folder(part)
+    if not folder.exists():
+        return None
+    try:
+        entry = read_entry(folder)
+    except BackendError as error:
+        raise _damaged(folder) from error
+    return Template(entry, origin) if entry.source.startswith(f"{origin.contents} ") else None
+
+
+def _damaged(folder: Path) -> BackendError:
+    return BackendError(
+        f"{folder} is damaged. Install vrd_depth_ros again, or in a checkout run `make templates`."
+    )
