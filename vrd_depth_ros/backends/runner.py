@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from vrd_depth_ros.backends.errors import BackendError
+from vrd_depth_ros.backends.precision import choose_precision
 from vrd_depth_ros.backends.reference import Deviation, verify
 from vrd_depth_ros.backends.runtime import Executable, Runtime
 from vrd_depth_ros.backends.text import LabelEmbedder
@@ -44,7 +44,9 @@ class NetworkRunner:
             self._no_features = runtime.allocate(reference.features.shape)
             self._no_depth = np.zeros_like(reference.depth)
             self._depths = [self._no_depth] * slots
-            self._image, self.precision, self.deviation = self._choose(precision)
+            self._image, self.precision, self.deviation = choose_precision(
+                runtime.description, runtime.precisions, precision, self._checked, self.warn
+            )
             resources.enter_context(closing(self._image))
             self._resources = resources.pop_all()
 
@@ -99,28 +101,6 @@ class NetworkRunner:
         """Free the runtime's memory; a second call does nothing."""
         self._resources.close()
         self.runtime.close()
-
-    def _choose(self, wanted: str) -> tuple[Executable, str, Deviation]:
-        """Return the image network in the fastest allowed precision that passes the check."""
-        where, offered = self.runtime.description, self.runtime.precisions
-        if wanted != "auto" and wanted not in offered:
-            raise BackendError(
-                f"{where} cannot run this model in {wanted}. Set precision to one of: "
-                f"auto, {', '.join(offered)}."
-            )
-        *faster, last = offered if wanted == "auto" else (wanted,)
-        for precision in faster:
-            try:
-                return self._checked(precision)
-            except BackendError as error:
-                self.warn(f"{precision.upper()} is not used on {where}: {error}.")
-        try:
-            return self._checked(last)
-        except BackendError as error:
-            fix = "a new export, backend or release" if last == "fp32" else "precision:=auto"
-            raise BackendError(
-                f"{last.upper()} is refused on {where}: {error}. Use {fix}."
-            ) from error
 
     def _checked(self, precision: str) -> tuple[Executable, str, Deviation]:
         """Load the image network and send the reference scene the way that frames will go."""

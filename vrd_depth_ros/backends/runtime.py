@@ -7,8 +7,8 @@ from vrd_depth_ros.backends.cache import Entry
 from vrd_depth_ros.backends.reference import Reference
 from vrd_depth_ros.core.arrays import Floats
 
-Network = Literal["image", "relations", "text", "peer", "products"]
-"""The bundle's three networks, and the benchmark's two yardsticks."""
+Network = Literal["image", "relations", "text", "detector", "peer", "products"]
+"""The bundle's three networks, the bundled detector, and the benchmark's two yardsticks."""
 
 RECORDED_SHAPES = 32
 """How many input shapes of a network get a CUDA graph; the rest are launched kernel by kernel."""
@@ -65,6 +65,9 @@ class Runtime(Protocol):
 
 class CompilingRuntime(Runtime, Protocol):
     """A runtime that turns ONNX graphs into files for this machine."""
+
+    def precisions_of(self, network: Network) -> tuple[str, ...]:
+        """Return what `precisions` is for the image network, for any network."""
 
     def build(self, network: Network, precision: str, renew: bool = False) -> Entry:
         """Return a network's entry in the cache, making it if it is missing or `renew` is set."""

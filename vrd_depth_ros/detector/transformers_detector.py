@@ -7,19 +7,17 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from torchvision.ops import batched_nms
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
-from vrd_depth_ros.camera.rotation import rotate, rotate_boxes
+from vrd_depth_ros.camera.rotation import rotate
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.detections.labels import normalise_label
 from vrd_depth_ros.detector import DetectorError
+from vrd_depth_ros.detector.boxes import to_detections
 
 # The smallest size that DETR was trained on; its usual 800 is three times the arithmetic.
 _SIZE = {"shortest_edge": 480, "longest_edge": 800}
-_SAME_OBJECT_IOU = 0.7
-_UNUSED_CLASS = "n/a"
 _LOG = logging.getLogger(__name__)
 
 
@@ -43,6 +41,7 @@ class TransformersDetector:
                     str(error).partition("\n")[0],
                 )
                 _, self._model = _load(name)  # A failed GPU may not give the weights back.
+        self.description = f"PyTorch {torch.__version__} on {self._model.device}"
 
     @torch.inference_mode()
     def detect(self, rgb: Pixels, rotation: int = 0) -> list[Detection]:
@@ -55,14 +54,9 @@ class TransformersDetector:
         found = self._processor.post_process_object_detection(
             outputs, threshold=self.min_score, target_sizes=[(1, 1)]
         )[0]
-        scores, classes = found["scores"], found["labels"]
-        shares = rotate_boxes(found["boxes"].clamp(0, 1).cpu().numpy(), -rotation)
-        boxes = (shares * (rgb.shape[1::-1] * 2)).tolist()
-        detections = (
-            Detection(self._labels[int(classes[at])], float(scores[at]), tuple(boxes[at]))
-            for at in batched_nms(found["boxes"], scores, classes, _SAME_OBJECT_IOU).tolist()
-        )
-        return [detection for detection in detections if detection.label != _UNUSED_CLASS]
+        labels = [self._labels[index] for index in found["labels"].tolist()]
+        scores, boxes = (found[name].float().cpu().numpy() for name in ("scores", "boxes"))
+        return to_detections(labels, scores, boxes, rgb, rotation)
 
 
 def _load(name: str) -> tuple[Any, Any]:

@@ -55,7 +55,10 @@ def write_onnx(
             input_names=signature.inputs,
             output_names=signature.outputs,
             dynamic_axes={
-                name: dict.fromkeys(axes, "length") for name, axes in signature.free_axes.items()
+                name: {
+                    axis: "length" if signature.same_length else f"length{axis}" for axis in axes
+                }
+                for name, axes in signature.free_axes.items()
             },
             opset_version=OPSET,
             dynamo=False,

@@ -10,7 +10,13 @@ class Signature(NamedTuple):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     free_axes: Mapping[str, tuple[int, ...]] = {}
-    """By name, the axes whose common length changes from call to call."""
+    """By name, the axes whose length changes from call to call."""
+    same_length: bool = True
+    """Whether those axes always have one length."""
+
+
+DETECTOR_SIDES = (32, 480, 800)
+"""The detector's input in pixels: the least side, the usual short side, and the longest side."""
 
 
 SIGNATURES = {
@@ -22,6 +28,7 @@ SIGNATURES = {
         | dict.fromkeys(("related", "predicates", "order"), (0, 1)),
     ),
     "text": Signature(("tokens",), ("embedding",), {"tokens": (1,)}),
+    "detector": Signature(("image",), ("scores", "boxes"), {"image": (1, 2)}, same_length=False),
     "peer": Signature(("input",), ("output",)),
     "products": Signature(("input",), ("output",)),
 }

@@ -63,6 +63,10 @@ def export_part(part: str, bundle: Bundle, folder: Path) -> None:
         export_networks(bundle, folder)
     elif part == "text":
         export_text(bundle, folder)
+    elif part == "detector":
+        from vrd_depth_ros.backends.export.detector import export_detector
+
+        export_detector(folder)
     else:
         export_yardstick(bundle, cast(Network, part), folder)
 

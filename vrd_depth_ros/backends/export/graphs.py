@@ -46,8 +46,8 @@ class Graph:
 class Graphs:
     """Finds or makes each part of an export when it is first asked for.
 
-    The parts are `networks` (image, relations and reference outputs), `text`, and the
-    benchmark's `peer` and `products`. Each may have an FP16 twin, such as `image_fp16`.
+    The parts are `networks` (image, relations and reference outputs), `text`, `detector`, and
+    the benchmark's `peer` and `products`. Each may have an FP16 twin, such as `image_fp16`.
     A part is filled from its template where one fits, and otherwise exported with PyTorch.
     """
 
@@ -60,10 +60,10 @@ class Graphs:
         """The reference scene that was stored with the graphs."""
         return Reference.load(self.part("networks").checked(REFERENCE))
 
-    @property
-    def has_int8(self) -> bool:
-        """Whether the image network was trained for INT8."""
-        return "image_int8.onnx" in self.part("networks").hashes
+    def has_int8(self, network: Network) -> bool:
+        """Return whether a network was trained or calibrated for INT8."""
+        graph = self.graph(network, "int8")
+        return graph.name in graph.entry.hashes
 
     def graph(self, network: Network, precision: str) -> Graph:
         """Return the graph to compile; BF16 is the runtime's own reading of the FP32 graph."""

@@ -16,10 +16,14 @@ DEPTH_MODEL = "depth_model"
 WEIGHTS = "weights.bin"
 """The file that a part's graphs share, if they do not hold their weights themselves."""
 
+DETECTOR = Pretrained(
+    "facebook/detr-resnet-50", "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81"
+)
+
 _PACKAGE = Path(__file__).parents[2]
 _EXPORTER = ("backends/export/exporter.py", "networks/export.py", "networks/signatures.py")
 _REFERENCE = ("backends/export/modules.py", "backends/export/card.py")
-_OTHER_PARTS = ("text.py", "peer.py")
+_OTHER_PARTS = ("text.py", "peer.py", "detector.py")
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,14 @@ class Origin:
 
 
 def origin_of(part: str, bundle: Bundle) -> Origin:
-    """Describe `networks`, `text` or one of the benchmark's yardsticks."""
+    """Describe `networks`, `text`, `detector` or one of the benchmark's yardsticks."""
     encoders = dict(bundle.manifest.pretrained)
     text = encoders.pop("text")
     if part == "text":
         return Origin(("networks/text.py",), text.sha256, encoders={"text": text})
+    if part == "detector":
+        code = ("networks/detector.py", "backends/export/detector.py", "backends/export/card.py")
+        return Origin(code, DETECTOR.sha256, encoders={"detector": DETECTOR})
     if part != "networks":
         return Origin(("networks/peer.py", "backends/yardsticks.py"), part)
     # The file's own fields, so that a release with more of them finds the same digest.
@@ -75,5 +82,5 @@ def origin_of(part: str, bundle: Bundle) -> Origin:
     trained = (*bundle.weight_files, *sorted((bundle.folder / DEPTH_MODEL).glob("*")))
     networks = _PACKAGE / "networks"
     folders = {networks, networks / "fast", networks / bundle.manifest.preset}
-    code = sorted(p for f in folders for p in f.glob("*.py") if p.name not in _OTHER_PARTS)
-    return Origin((*code, *_REFERENCE), shaping, trained, encoders)
+    shared = sorted(p for f in folders for p in f.glob("*.py") if p.name not in _OTHER_PARTS)
+    return Origin((*shared, *_REFERENCE), shaping, trained, encoders)

@@ -15,7 +15,7 @@ from vrd_depth_ros.backends.export.recipes import write_weights
 from vrd_depth_ros.core.resources import resource_dir
 from vrd_depth_ros.networks.pretrained import folder_of
 
-PARTS = ("networks", "text")
+PARTS = ("networks", "text", "detector")
 RECIPE = "recipe.json"
 TOKENIZER = "tokenizer.json"
 

@@ -108,8 +108,12 @@ class OpenVinoRuntime:
 
     @property
     def precisions(self) -> tuple[str, ...]:
-        """INT8 for a network trained for it, then the types that the processor has."""
-        int8 = "INT8" in self._abilities and self._graphs.has_int8
+        """Those of the image network."""
+        return self.precisions_of("image")
+
+    def precisions_of(self, network: Network) -> tuple[str, ...]:
+        """Return INT8 for a network that has it, then the types that the processor has."""
+        int8 = "INT8" in self._abilities and self._graphs.has_int8(network)
         return ("int8", *self._floats) if int8 else self._floats
 
     @cached_property
@@ -127,7 +131,7 @@ class OpenVinoRuntime:
     def build(self, network: Network, precision: str, renew: bool = False) -> Entry:
         """Return the cached compiled model, compiling it first if there is none."""
         graph = self._graphs.graph(network, "int8" if precision == "int8" else "fp32")
-        kind = self._element_type(precision)
+        kind = self._element_type(network, precision)
         counts = self.fixed_counts if network == "relations" else ()
 
         def compile_into(folder: Path) -> None:
@@ -146,7 +150,7 @@ class OpenVinoRuntime:
             with entry.checked(f"{form}.blob").open("rb") as file:
                 blob = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
             tensor = ov.Tensor(np.frombuffer(blob, np.uint8), shared_memory=True)
-            config = configuration(self._element_type(precision), self._threads)
+            config = configuration(self._element_type(network, precision), self._threads)
             try:
                 model = self._core.import_model(tensor, "CPU", config)
             except RuntimeError as error:
@@ -170,6 +174,8 @@ class OpenVinoRuntime:
     def close(self) -> None:
         """Do nothing: the executables own the memory."""
 
-    def _element_type(self, precision: str) -> str:
+    def _element_type(self, network: Network, precision: str) -> str:
         """Return the type of float layers, which beside INT8 ones is the fastest there is."""
-        return _TYPES[self._floats[0] if precision == "int8" else precision]
+        # The detector's place its boxes, which BF16 would round by a pixel or two.
+        beside_int8 = "fp32" if network == "detector" else self._floats[0]
+        return _TYPES[beside_int8 if precision == "int8" else precision]

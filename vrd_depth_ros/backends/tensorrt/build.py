@@ -9,11 +9,16 @@ from typing import Any, Literal
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.runtime import Network
 from vrd_depth_ros.detections.detection import MAX_OBJECTS
+from vrd_depth_ros.networks.signatures import DETECTOR_SIDES
 
 OLDEST = (10, 3)
 MAX_TOKENS = 512
-PROFILES = {"relations": (2, 20, MAX_OBJECTS), "text": (2, 4, MAX_TOKENS)}
-"""The least, usual and greatest length of a network's one free dimension."""
+PROFILES = {
+    "relations": (2, 20, MAX_OBJECTS),
+    "text": (2, 4, MAX_TOKENS),
+    "detector": DETECTOR_SIDES,
+}
+"""The least, usual and greatest length of a network's free dimensions."""
 
 _LOG = logging.getLogger(__name__)
 

@@ -39,6 +39,10 @@ class TensorRtRuntime:
         """The reference scene of the export."""
         return self._graphs.reference
 
+    def precisions_of(self, network: Network) -> tuple[str, ...]:
+        """Return the same for every network."""
+        return self.precisions
+
     def build(self, network: Network, precision: str, renew: bool = False) -> Entry:
         """Return the cached engine, building it first if there is none."""
         graph = self._graphs.graph(network, precision)
