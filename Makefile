@@ -7,7 +7,8 @@ setup:
 	@scripts/setup.sh
 
 # SOURCE: a video, a folder of pictures or a webcam. DETECTOR: a transformers detection model.
-demo: setup
+demo:
+	@scripts/setup.sh $(if $(DETECTOR),export,openvino)
 	@$(RUN) exec python -m vrd_depth_ros.tools.demo $(if $(SOURCE),--source "$(SOURCE)") \
 		$(if $(DETECTOR),--detector "$(DETECTOR)") $(ARGS)
 
@@ -16,7 +17,7 @@ demo-picture: setup
 	cp out/readme/003-motorcycle.jpg docs/demo.jpg
 
 # After a change to models/ or to the networks' code. PARTS names parts to renew even if current.
-templates: setup
+templates:
 	@$(RUN) python -m vrd_depth_ros.backends.export.template_writer $(PARTS)
 
 lint: setup

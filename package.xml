@@ -31,7 +31,6 @@
 
   <!-- The libraries that Ubuntu does not package come from pip: see docs/install.md. -->
   <exec_depend>python3-jinja2</exec_depend>
-  <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>

@@ -14,7 +14,7 @@
   <arg name="labels" default="" description="The detector's vocabulary; overrides the parameter file"/>
   <arg name="use_sim_time" default="false" description="Follow /clock"/>
   <arg name="detector" default="false" description="Start the bundled detector"/>
-  <arg name="detector_model" default="" description="A transformers detection model for it"/>
+  <arg name="detector_model" default="" description="A transformers detection model or an exported bundle"/>
   <arg name="rviz" default="false" description="Start rviz2"/>
   <arg name="fixed_frame" default="" description="rviz2's fixed frame; by default, the node's"/>
   <arg name="large_images" default="false"

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Makes the virtual environment and builds the messages. A step runs only when its inputs changed.
+# With the name of a pip extra, it installs that and the demo's photographs, and no tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 python="${PYTHON:-python3}"
 venv="$PWD/.venv${ROS_DISTRO:+-$ROS_DISTRO}"
 workspace="$venv/workspace"
+only="${1:-}"
 
 fail() {
     echo "make setup: $*" >&2
@@ -29,14 +31,15 @@ check_machine() {
 }
 
 install_packages() {
+    local wanted=(-e '.[train,tensorrt]' -r requirements/dev.txt)
+    [ -z "$only" ] || wanted=(-e ".[$only]" scikit-image)
     local extra=(-r requirements/ros-wheels.txt)
     if [ -n "${ROS_DISTRO:-}" ]; then
         # ROS's compiled modules are built against the system's NumPy.
         extra=("numpy==$(python -c 'import numpy; print(numpy.__version__)')" colcon-ros)
     fi
     command -v cmake >/dev/null || extra+=("cmake<4")
-    python -m pip install -c requirements/constraints.txt -e '.[train,tensorrt]' \
-        -r requirements/dev.txt "${extra[@]}"
+    python -m pip install -c requirements/constraints.txt "${wanted[@]}" "${extra[@]}"
     if [ -z "${ROS_DISTRO:-}" ]; then
         # The wheels' CMake files name include folders of the machine that built them.
         sed -i 's|/opt/python/[^;"]*;\?||g' "$venv"/share/*/cmake/*__rosidl_generator_pyExport.cmake
@@ -57,15 +60,20 @@ build_messages() {
     }
 }
 
-# step FUNCTION FILE...: runs the function unless it last succeeded on the same files.
+# is_done STAMP FILE...: whether the stamp was written for the files as they are now.
+is_done() {
+    [ "$(sha256sum "${@:2}")" = "$(cat "$venv/$1.done" 2>/dev/null)" ]
+}
+
+# step FUNCTION[.VARIANT] FILE...: runs the function unless it last succeeded on the same files.
 step() {
-    local stamp="$venv/$1.done" state
-    state="$(sha256sum "${@:2}")"
-    if [ "$state" != "$(cat "$stamp" 2>/dev/null)" ]; then
-        echo "make setup: ${1//_/ }"
-        rm -f "$stamp"
-        "$1"
-        echo "$state" >"$stamp"
+    local function="${1%.*}" state
+    if ! is_done "$@"; then
+        state="$(sha256sum "${@:2}")"
+        echo "make setup: ${function//_/ }"
+        rm -f "$venv/$1.done"
+        "$function"
+        echo "$state" >"$venv/$1.done"
     fi
 }
 
@@ -76,5 +84,6 @@ if [ ! -x "$venv/bin/pip" ]; then
     "$python" -m venv ${ROS_DISTRO:+--system-site-packages} "$venv"
 fi
 . scripts/env.sh
-step install_packages pyproject.toml setup.py requirements/*.txt
+packaging=(pyproject.toml setup.py requirements/*.txt)
+is_done install_packages "${packaging[@]}" || step "install_packages${only:+.$only}" "${packaging[@]}"
 step build_messages CMakeLists.txt msg/* srv/* scripts/write_missing_msgs.py

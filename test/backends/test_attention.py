@@ -17,6 +17,7 @@ QUERIES, NEITHER = (True, False), (False, False)
     [
         *[("image", precision, [QUERIES] * 12) for precision in ("fp32", "fp16", "int8")],
         *[("peer", precision, [QUERIES] * 12) for precision in ("fp32", "fp16")],
+        ("detector", "fp16", [QUERIES] * 18),
         ("relations", "fp32", [NEITHER]),
         ("text", "fp32", [NEITHER] * 6),
     ],

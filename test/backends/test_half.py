@@ -6,9 +6,11 @@ import pytest
 import torch
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from safetensors.numpy import load_file
 from torch.nn import functional
 
 from support.backends import default_graphs, running
+from vrd_depth_ros.backends.export.graphs import REFERENCE
 from vrd_depth_ros.backends.export.half import PRODUCTS, to_half
 from vrd_depth_ros.backends.reference import TOLERANCES, verify
 
@@ -42,8 +44,13 @@ class Resize(OpRun):
         return rounded(lambda given: functional.interpolate(given, size, mode="bilinear"), maps)
 
 
+class MaxPool(OpRun):
+    def _run(self, maps, kernel_shape=None, strides=None, pads=None, **_):
+        return rounded(lambda a: functional.max_pool2d(a, kernel_shape, strides, pads[:2]), maps)
+
+
 def evaluate(model, **inputs):
-    evaluator = ReferenceEvaluator(model, new_ops=[MatMul, Erf, Conv, Resize])
+    evaluator = ReferenceEvaluator(model, new_ops=[MatMul, Erf, Conv, Resize, MaxPool])
     return dict(zip(evaluator.output_names, evaluator.run(None, inputs), strict=True))
 
 
@@ -61,6 +68,16 @@ def test_fp16_passes_the_check_that_guards_engines(image_graph):
     found = verify(outputs, reference, "fp16")
     assert 0 < found.depth < TOLERANCES["fp16"] / 3
     assert found.scores < TOLERANCES["fp16"] / 3
+
+
+def test_the_fp16_detector_keeps_the_test_cards_boxes():
+    reference = load_file(default_graphs().part("detector").checked(REFERENCE))
+    graph = onnx.load(default_graphs().graph("detector", "fp16").path())
+    found = evaluate(graph, image=reference["image"])
+    confident = reference["scores"].max(1) > 0.95
+    assert confident.sum() == 3
+    for name, values in found.items():
+        assert 0 < np.abs(values - reference[name])[confident].max() < 0.005
 
 
 def test_products_are_fp16_and_sensitive_layers_fp32(image_graph):

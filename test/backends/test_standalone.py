@@ -30,9 +30,11 @@ from vrd_depth_ros.backends.export.modules import Modules
 from vrd_depth_ros.backends.export.origins import DEPTH_MODEL
 from vrd_depth_ros.backends.tensorrt.build import Library
 from vrd_depth_ros.cli.main import app
+from vrd_depth_ros.detector import open_detector
 from vrd_depth_ros.model.bundle import open_bundle, write_manifest
 from vrd_depth_ros.model.runner import network_input
 from vrd_depth_ros.networks.external_depth import adopt_depth_model
+from vrd_depth_ros.settings import Settings
 
 
 def command(*words):
@@ -42,7 +44,7 @@ def command(*words):
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     out = tmp_path_factory.mktemp("export") / "bundle"
-    result = command("export", "--out", out)
+    result = command("export", "--out", out, "--detector")
     assert result.exit_code == 0, result.output
     yield out
     shutil.rmtree(out)
@@ -72,6 +74,14 @@ def test_it_holds_the_fp16_graph_and_every_user_can_read_it(exported):
     (exported.parent / "plain").touch()
     usual = (exported.parent / "plain").stat().st_mode
     assert {path.stat().st_mode for path in exported.rglob("*") if path.is_file()} == {usual}
+
+
+def test_its_detector_needs_no_other_graphs(exported, monkeypatch, motorcycle):
+    monkeypatch.setattr(graphs, "cached", None)
+    assert Graphs(open_bundle(exported)).graph("detector", "fp16").path().is_relative_to(exported)
+    named = open_detector(str(exported))
+    for detector in (named, open_detector(settings=Settings(model=str(exported)))):
+        assert detector.detect(motorcycle.rgb)[0].label == "motorcycle"
 
 
 def test_a_folder_in_use_is_never_replaced(tmp_path):
@@ -142,6 +152,18 @@ def test_build_verifies_and_reports():
     assert result.exit_code == 0, result.output
     assert "Ready: OpenVINO" in result.output
     assert "depth differs from PyTorch's by" in result.output
+    assert "The bundled detector: OpenVINO" in result.output
+
+
+def test_build_goes_on_without_the_detector_unless_it_is_asked_for(monkeypatch):
+    def offline(**_):
+        raise BackendError("No network.")
+
+    monkeypatch.setattr("vrd_depth_ros.detector.open_detector", offline)
+    for options, status in {(): 0, ("--detector",): 1, ("--no-detector",): 0}.items():
+        result = command("build", *options)
+        assert result.exit_code == status
+        assert ("No network." in result.output) == ("--no-detector" not in options)
 
 
 def save_depth_anything(folder, kind):

@@ -19,16 +19,23 @@ def library():
 
 @pytest.mark.parametrize(
     ("network", "precision"),
-    [("image", "fp16"), ("image", "fp32"), ("relations", "fp32"), ("text", "fp32")],
+    [
+        ("image", "fp16"),
+        ("image", "fp32"),
+        ("relations", "fp32"),
+        ("text", "fp32"),
+        ("detector", "fp16"),
+    ],
 )
 def test_each_graph_builds(library, network, precision):
     path = default_graphs().graph(network, precision).path()
     assert len(library.build(path, network, for_this_gpu=False)) > onnx.load(path).ByteSize() / 4
 
 
-def test_the_image_is_cast_before_anything_else():
+@pytest.mark.parametrize("network", ["image", "detector"])
+def test_the_image_is_cast_before_anything_else(network):
     """TensorRT 10 takes bytes only as a network's input, straight into a cast."""
-    graph = onnx.load(default_graphs().graph("image", "fp16").path()).graph
+    graph = onnx.load(default_graphs().graph(network, "fp16").path()).graph
     assert graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.UINT8
     assert {node.op_type for node in graph.node if "image" in node.input} <= {"Cast", "Shape"}
 

@@ -19,7 +19,9 @@ from vrd_depth_ros.backends import BackendError, cache, choice
 from vrd_depth_ros.backends.reference import made_up_objects
 from vrd_depth_ros.backends.tensorrt import cuda, engine, runtime
 from vrd_depth_ros.backends.tensorrt.build import Library
-from vrd_depth_ros.detections.detection import MAX_OBJECTS
+from vrd_depth_ros.detections.detection import MAX_OBJECTS, box_array
+from vrd_depth_ros.detector import open_detector
+from vrd_depth_ros.settings import Settings
 
 
 @pytest.fixture
@@ -83,6 +85,18 @@ def test_a_frame_goes_up_as_bytes_and_its_features_stay(gpu, reference):
         assert device.replays == replays + 2
         relate(runner, 100)
         assert device.allocations == allocations
+
+
+def test_the_detector_takes_any_shape_of_picture_and_gives_the_gpu_back(gpu, motorcycle):
+    pictures = (motorcycle.rgb[100:350], motorcycle.rgb[:, 250:400])
+    found = {}
+    for backend in ("tensorrt", "openvino"):
+        detector = open_detector("", 0.1, Settings(backend=backend, precision="fp32"))
+        found[backend] = [box_array(detector.detect(picture)) for picture in pictures]
+    assert gpu.built == ["detector"]
+    for boxes, expected in zip(*found.values(), strict=True):
+        assert len(expected)
+        np.testing.assert_allclose(boxes, expected, atol=0.1)
 
 
 def test_more_objects_than_the_profile_are_refused(gpu):

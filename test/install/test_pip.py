@@ -27,7 +27,7 @@ CLEAN = {name: value for name, value in os.environ.items() if not name.startswit
 # What Ubuntu 22.04, and with it Humble and JetPack 6, comes with.
 OLDEST = (
     *("numpy==1.21.5", "opencv-python-headless==4.5.4.60", "scipy==1.8.0"),
-    *("pillow==9.0.1", "matplotlib==3.5.1", "jinja2==3.0.3"),
+    *("pillow==9.0.1", "jinja2==3.0.3"),
 )
 LIGHT_SUITES = (
     *("camera", "detections", "drawing", "graph", "messages", "perception", "settings"),
@@ -39,9 +39,9 @@ full_install = pytest.mark.skipif(
 )
 
 
-def detected(program, folder):
+def detected(program, folder, **variables):
     """Return the labels that the bundled detector gives the photograph that `use` wrote."""
-    env = CLEAN | {"VRD_DEPTH_CACHE": str(folder / "cache")}
+    env = CLEAN | {"VRD_DEPTH_CACHE": str(folder / "cache")} | variables
     run(program, "image", "photo.png", "--out", "found", cwd=folder, env=env)
     objects = json.loads((folder / "found/graph.json").read_text())["objects"]
     return [each["label"] for each in objects]
@@ -140,11 +140,14 @@ def test_the_wheel_holds_the_package_its_model_and_its_messages(wheel):
 @pytest.mark.parametrize(
     ("minors", "pins"), [((10,), OLDEST), ((14, 13, 12, 11), ())], ids=["oldest", "newest"]
 )
-def test_an_exported_bundle_runs_offline_without_pytorch(
+def test_the_openvino_extra_runs_the_default_model_and_an_exported_bundle(
     minors, pins, clone, wheel, exported, install, use, tmp_path
 ):
     programs = install(find_python(*minors), f"{wheel}[openvino]", *pins)
+    run(programs / "vrd-depth", "build", env=CLEAN | {"VRD_DEPTH_CACHE": str(tmp_path / "cache")})
     nothing_fetched = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "no hub")}
+    use(programs / "vrd-depth", **nothing_fetched)
+    assert "motorcycle" in detected(programs / "vrd-depth", tmp_path, **nothing_fetched)
     env = use(programs / "vrd-depth", "-p", f"model:={exported}", **nothing_fetched)
     report = run(programs / "vrd-depth", "doctor", "-p", f"model:={exported}", env=env)
     assert "Lacks torch, torchvision, transformers" in report

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import cv2
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 
 from support import bags, inputs
 from support.bags import stamp
+from vrd_depth_ros.replay.report import _plot
+from vrd_depth_ros.replay.samples import Series
 
 MARKUP = "<img src=x onerror=alert(1)>{{7*7}} $x^$ &lt; 猫"
 
@@ -54,6 +57,19 @@ def test_the_page_is_self_contained_and_labels_stay_text(photo, replay, tmp_path
     pictures = [base64.b64decode(link.split(",")[1]) for link in links if "image/jpeg" in link]
     shapes = [cv2.imdecode(np.frombuffer(each, np.uint8), 1).shape for each in pictures]
     assert shapes == [(250, 370, 3)] * 10
+
+
+@pytest.mark.parametrize("values", [[0], [3, 3], [0.001, 0.004], [12, 5e6, float("inf")]])
+def test_a_plot_keeps_its_points_between_its_ticks(values):
+    series = Series()
+    for seconds, value in enumerate(values):
+        series.add(seconds - 1, value)
+    plot = ElementTree.fromstring(_plot("<Latency>", {"depth": series}))
+    x, y = np.float64([p.split(",") for p in plot.find("{*}polyline").get("points").split()]).T
+    assert len(x) == np.isfinite(values).sum()
+    assert ((x >= 52) & (x <= 540) & (y >= 32) & (y <= 215)).all()
+    assert (np.sign(np.diff(y)) == -np.sign(np.diff(values[: len(y)]))).all()
+    assert plot.findtext("{*}text") == "<Latency>"
 
 
 def test_without_truth_it_shows_the_least_steady_frame(photo, replay, tmp_path):

@@ -10,6 +10,7 @@ from support.backends import default_graphs, running
 from vrd_depth_ros.backends import BackendError, gpu_present
 from vrd_depth_ros.backends.export.modules import Modules
 from vrd_depth_ros.backends.yardsticks import yardstick_input
+from vrd_depth_ros.camera.pictures import write_picture
 from vrd_depth_ros.cli.main import app
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.tools.benchmark import check, stages
@@ -21,6 +22,15 @@ def measured(tmp_path, line):
     result = CliRunner().invoke(app, [*line.split(), "--json", str(path)])
     assert result.exit_code == 0, result.output
     return json.loads(path.read_text())
+
+
+def test_bench_compares_the_detector_with_pytorchs(tmp_path, motorcycle):
+    write_picture(tmp_path / "photo.png", motorcycle.rgb)
+    found = measured(tmp_path, f"bench --detector {tmp_path} -p backend:=openvino")
+    confident, published = found["boxes"]
+    assert 0 < confident["kept"] == confident["boxes"] <= published["boxes"]
+    assert 0 < found["detector_ms"] < found["detection_depth_and_graph_ms"]
+    assert (found["pictures"], found["detector"].split()[0]) == (1, "OpenVINO")
 
 
 def test_bench_covers_every_interface_stage_and_yardstick(tmp_path):

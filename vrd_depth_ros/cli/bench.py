@@ -31,15 +31,26 @@ def bench(
     against: Annotated[
         str, typer.Option(metavar="BUNDLE", help="Also time this bundle, at VGA with 20 objects.")
     ] = "",
+    detector: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PICTURES",
+            help="Instead, compare the bundled detector with PyTorch's on a folder or a video.",
+        ),
+    ] = None,
     json: Annotated[Output | None, json_option("bench")] = None,
     params: Params = None,
     params_file: ParamsFile = None,
 ) -> None:
     """Time each stage and each interface on this machine."""
     from vrd_depth_ros.tools.benchmark.cases import HEADLINE, OBJECTS, SIZES, Case
+    from vrd_depth_ros.tools.benchmark.detector import compare_detectors
     from vrd_depth_ros.tools.benchmark.suite import INTERFACES, run_benchmark
 
     settings = settings_from(params, params_file)
+    if detector is not None:
+        show(compare_detectors(settings, detector, frames), json)
+        return
     counts = sorted(set(objects or OBJECTS))
     cases = [Case(name, count) for name in _chosen("--size", size, SIZES) for count in counts]
     wanted = _chosen("--interface", interface, INTERFACES)

@@ -177,7 +177,7 @@ def relations(
         if detect:
             words = read_words(pipeline.manifest.predicates)
             report = measures.measure_detected(
-                pipeline, open_detector(detector), scenes, grey, words
+                pipeline, open_detector(detector, settings=settings), scenes, grey, words
             )
         else:
             if not pictures or not {"appearance", "depth"} & set(pipeline.manifest.cues):
@@ -226,7 +226,8 @@ def steadiness(
 
     dataset = read_scored(data)
     with scoring(settings_from(params, params_file), dataset) as (pipeline, about):
-        report = measure_steadiness(pipeline, open_detector(detector), dataset.scenes, rate)
+        finder = open_detector(detector, settings=pipeline.settings)
+        report = measure_steadiness(pipeline, finder, dataset.scenes, rate)
     emit(report, about, json)
 
 

@@ -31,6 +31,7 @@ def export(
     depth_size: Annotated[
         str | None, typer.Option(metavar="WIDTHxHEIGHT", help="The size to run it at.")
     ] = None,
+    detector: Annotated[bool, typer.Option(help="Include the bundled detector.")] = False,
     params: Params = None,
     params_file: ParamsFile = None,
 ) -> None:
@@ -42,7 +43,8 @@ def export(
         raise InputError("--depth-kind and --depth-size describe --depth-model. Name that too.")
     kind = depth_kind.value if depth_kind else None
     outside = DepthModel(depth_model, kind, _size(depth_size)) if depth_model else None
-    bundle = export_bundle(open_bundle(settings_from(params, params_file).model), out, outside)
+    source = open_bundle(settings_from(params, params_file).model)
+    bundle = export_bundle(source, out, outside, detector)
     width, height = bundle.manifest.input_size
     typer.echo(
         f"Wrote {out}: {bundle.manifest.depth.kind} depth from a {width}x{height} input. "

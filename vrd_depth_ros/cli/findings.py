@@ -18,12 +18,13 @@ from vrd_depth_ros.settings import Settings
 
 _LIBRARIES = (
     *("numpy", "cv2", "scipy.optimize", "PIL", "yaml", "rosbags.highlevel", "safetensors"),
-    *("tokenizers", "filelock", "jinja2", "matplotlib", "psutil", "tqdm"),
+    *("tokenizers", "filelock", "jinja2", "huggingface_hub", "psutil", "tqdm"),
 )
 _EXTRAS = {
     "export": ("torch", "torchvision", "transformers", "timm", "onnx", "skimage"),
-    "train": ("torch", "h5py", "sklearn"),
+    "train": ("torch", "h5py", "matplotlib", "sklearn"),
 }
+_OPTIONAL = "which the default model does not need."
 _ROS_MODULES = {
     "rclpy": "Source ROS 2's setup.bash, or scripts/env.sh in a checkout.",
     "vision_msgs.msg": "Install it: apt install ros-$ROS_DISTRO-vision-msgs.",
@@ -53,7 +54,9 @@ def examine(settings: Settings) -> Iterator[Finding]:
     yield from _ros()
     for extra, modules in _EXTRAS.items():
         if missing := [module for module in modules if find_spec(module) is None]:
-            yield Finding("note", extra, f"Lacks {', '.join(missing)}: the `{extra}` extra.")
+            yield Finding(
+                "note", extra, f"Lacks {', '.join(missing)}: the `{extra}` extra, {_OPTIONAL}"
+            )
         else:
             yield Finding("ok", extra, "installed")
     yield _cache()

@@ -52,7 +52,7 @@ def image(
     given = read_detections(detections) if detections else None
     with Model(settings=settings) as model:
         if given is None:
-            given = open_detector(detector).detect(rgb, settings.image_rotation)
+            given = open_detector(detector, settings=settings).detect(rgb, settings.image_rotation)
         result = model.process(rgb, given, camera=camera)
     with output.staged() as folder:
         _write(result, folder)

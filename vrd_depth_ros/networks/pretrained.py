@@ -44,8 +44,9 @@ def _fetch(name: str) -> Path:
                 return folder
             cause = f"it has no {WEIGHTS}"
     raise ModelError(
-        f"Cannot get the pretrained model {name}: {cause}. Connect to huggingface.co once, name a "
-        f"folder that holds its {WEIGHTS}, or use a bundle made by `vrd-depth export`."
+        f"Cannot get the pretrained model {name}: {cause}. Run `vrd-depth build` once with a "
+        f"connection to huggingface.co, name a folder that holds its {WEIGHTS}, or use a bundle "
+        "made by `vrd-depth export` (with --detector, for the bundled detector)."
     )
 
 

@@ -14,12 +14,17 @@ from vrd_depth_ros.nodes.fixed_parameter import fixed_parameter
 from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.nodes.running import forward_log, run_node
 from vrd_depth_ros.nodes.subscriptions import MatchedSubscription, image_sources
-from vrd_depth_ros.settings import PARAMETERS
+from vrd_depth_ros.settings import PARAMETERS, Settings
 from vrd_depth_ros.settings.parameter import Parameter
 
 NAME = "vrd_detector"
-MODEL = Parameter("model", DEFAULT_DETECTOR, "A transformers detection model: hub name or folder.")
+MODEL = Parameter(
+    "model",
+    DEFAULT_DETECTOR,
+    "A transformers detection model, by hub name or folder, or an exported bundle.",
+)
 MIN_SCORE = Parameter("min_score", DEFAULT_MIN_SCORE, "The lowest score to publish.", (0, 1))
+RUNTIME_PARAMETERS = ("backend", "precision", "threads")
 
 
 class DetectorNode(Node):
@@ -31,15 +36,17 @@ class DetectorNode(Node):
         model = fixed_parameter(self, MODEL) or DEFAULT_DETECTOR
         min_score = fixed_parameter(self, MIN_SCORE)
         self._rotation = fixed_parameter(self, PARAMETERS["image_rotation"])
+        runtime = {name: fixed_parameter(self, PARAMETERS[name]) for name in RUNTIME_PARAMETERS}
         self.get_logger().info(f"Loading {model}. A model from the hub is downloaded once.")
-        self._detector = open_detector(model, min_score)
+        self._detector = open_detector(model, min_score, Settings(**runtime))
         self._bit_depth = BitDepth()
         self._publisher = self.create_publisher(Detection2DArray, "detections", 10)
         # A queue of one skips the images that arrive while the model runs.
         self._images = MatchedSubscription(
             self, image_sources(self, "image"), self._on_image, depth=1
         )
-        self.get_logger().info(f"Detecting objects in {self.resolve_topic_name('image')}.")
+        topic = self.resolve_topic_name("image")
+        self.get_logger().info(f"Detecting objects in {topic} with {self._detector.description}.")
 
     def _on_image(self, message: Any) -> None:
         if not self._publisher.get_subscription_count():

@@ -1,13 +1,12 @@
 """A replay as one HTML page that needs no other file."""
 
 import base64
-import io
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib.resources import files
 
 import jinja2
-from matplotlib.figure import Figure
 
 from vrd_depth_ros.replay.gallery import Gallery
 from vrd_depth_ros.replay.samples import Series
@@ -34,18 +33,13 @@ _HEADLINES = {
 
 def render_report(summary: Summary, series: Mapping[str, Series], gallery: Gallery) -> str:
     """Return the page."""
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"show": show, "base64": lambda data: base64.b64encode(data).decode()}
-    template = files("vrd_depth_ros.replay").joinpath("report.html").read_text("utf-8")
     metrics, defaults = summary.metrics, asdict(Settings())
     rankings = {
         ("Best frames by recall", "Worst frames by recall"): gallery.by_recall,
         ("Best frames by depth error", "Worst frames by depth error"): gallery.by_depth,
         ("Steadiest frames", "Least steady frames"): gallery.by_changes,
     }
-    return environment.from_string(template).render(
+    return _template("report.html").render(
         summary=summary,
         headlines={name: text for name, text in _HEADLINES.items() if name in metrics},
         groups={
@@ -71,18 +65,37 @@ def render_report(summary: Summary, series: Mapping[str, Series], gallery: Galle
     )
 
 
+class _Axis:
+    """Round ticks that enclose some values, and where a value lies between two pixels."""
+
+    def __init__(self, values: Sequence[float], start: int, end: int) -> None:
+        self.start, self.end = start, end
+        low, high = min(values), max(values)
+        rough = (high - low or 1) / 5
+        power = 10 ** math.floor(math.log10(rough))
+        step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
+        first = math.floor(low / step)
+        self.ticks = [n * step for n in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+    def place(self, value: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(self.start + share * (self.end - self.start), 1)
+
+
 def _plot(title: str, lines: Mapping[str, Series]) -> bytes:
-    figure = Figure(figsize=(5.6, 2.6), layout="constrained")
-    axes = figure.subplots()
-    for legend, series in lines.items():
-        seconds, values = zip(*series.points(), strict=True)
-        axes.plot(seconds, values, label=legend, linewidth=1, marker=".", markersize=3)
-    axes.set_title(title, loc="left")
-    axes.set_xlabel("seconds from the first image")
-    axes.set_ylim(0, 105 if "%" in title else None)
-    axes.grid(alpha=0.3)
-    if len(lines) > 1:
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncol=3, frameon=False, fontsize=8)
-    stored = io.BytesIO()
-    figure.savefig(stored, format="svg", metadata={"Date": None})
-    return stored.getvalue()
+    points = {
+        legend: [point for point in series.points() if math.isfinite(point[1])]
+        for legend, series in lines.items()
+    }
+    every = [point for line in points.values() for point in line]
+    x = _Axis([seconds for seconds, _ in every] or [0], 52, 540)
+    y = _Axis([0, 100 * ("%" in title), *(value for _, value in every)], 215, 32)
+    return _template("plot.svg.j2").render(title=title, lines=points, x=x, y=y).encode()
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"show": show, "base64": lambda data: base64.b64encode(data).decode()}
+    return environment.from_string(files(__package__).joinpath(name).read_text("utf-8"))

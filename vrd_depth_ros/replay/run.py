@@ -110,7 +110,7 @@ class _Run:
     def _detect(self) -> Callable[[Pixels], list[Detection]] | None:
         if not self._detector:
             return None
-        detector = open_detector(self._detector)
+        detector = open_detector(self._detector, settings=self._request.settings)
         return partial(detector.detect, rotation=self._request.settings.image_rotation)
 
     def _progress(self) -> tqdm:

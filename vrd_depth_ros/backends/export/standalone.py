@@ -8,6 +8,7 @@ from vrd_depth_ros.backends.cache import Entry
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.export.graphs import FOLDER, Graphs, missing, require
 from vrd_depth_ros.backends.export.origins import DEPTH_MODEL
+from vrd_depth_ros.backends.runtime import Network
 from vrd_depth_ros.core.outputs import EVERYTHING, Output
 from vrd_depth_ros.model.bundle import Bundle, write_manifest
 
@@ -23,14 +24,16 @@ class DepthModel(NamedTuple):
     """The width and height to run it at; None takes what its image processor says."""
 
 
-def export_bundle(bundle: Bundle, out: Path, depth_model: DepthModel | None = None) -> Bundle:
+def export_bundle(
+    bundle: Bundle, out: Path, depth_model: DepthModel | None = None, detector: bool = False
+) -> Bundle:
     """Write a bundle with its graphs into a new or empty folder, completely or not at all."""
     if any(out.glob("[!.]*")):
         raise BackendError(f"{out} exists and is not an empty folder. Choose another --out.")
     with Output(out, "export", EVERYTHING).staged() as folder:
         staged = _copy_weights(bundle, folder, depth_model)
         # An exported bundle's own graphs serve again, unless its depth model changes.
-        for name, entry in _parts(Graphs(staged if depth_model else bundle)).items():
+        for name, entry in _parts(Graphs(staged if depth_model else bundle), detector).items():
             _copy_files(entry.folder, folder / FOLDER / name)
     return Bundle(out, staged.manifest)
 
@@ -50,10 +53,12 @@ def _copy_weights(bundle: Bundle, folder: Path, depth_model: DepthModel | None) 
     )
 
 
-def _parts(graphs: Graphs) -> dict[str, Entry]:
-    parts = {name: graphs.part(name) for name in ("networks", "text")}
-    if not missing(("onnx",)):  # Otherwise the robot makes it: the `tensorrt` extra brings ONNX.
-        parts["image_fp16"] = graphs.graph("image", "fp16").entry
+def _parts(graphs: Graphs, detector: bool) -> dict[str, Entry]:
+    extra: list[Network] = ["detector"] if detector else []
+    parts = {name: graphs.part(name) for name in ("networks", "text", *extra)}
+    halved: list[Network] = ["image", *extra]
+    if not missing(("onnx",)):  # Otherwise the robot makes them: its `tensorrt` extra brings ONNX.
+        parts |= {f"{name}_fp16": graphs.graph(name, "fp16").entry for name in halved}
     return parts
 
 

@@ -11,13 +11,15 @@ from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.export import templates
 from vrd_depth_ros.backends.export.origins import origin_of
 from vrd_depth_ros.core.errors import VrdDepthError
+from vrd_depth_ros.core.extras import importing
 from vrd_depth_ros.model.bundle import Bundle, open_bundle
 
 
 def write_template(part: str, bundle: Bundle, folder: Path) -> None:
     """Export a part with PyTorch, and replace its weights by their recipe."""
-    from vrd_depth_ros.backends.export.exporter import export_part
-    from vrd_depth_ros.backends.export.recorder import Recorder
+    with importing("What writes templates", "export", BackendError):
+        from vrd_depth_ros.backends.export.exporter import export_part
+        from vrd_depth_ros.backends.export.recorder import Recorder
 
     recorder = Recorder(origin_of(part, bundle).weight_files())
     with recorder.watching():

@@ -56,11 +56,12 @@ def demo(
             output.complete = not output.earlier
             cleanup.callback(nodes.stop)
             typer.echo(f"Starting the nodes, whose log will be {out / 'nodes.log'}.", err=True)
-            typer.echo("The first run downloads the pretrained models and exports ours.", err=True)
+            typer.echo("The first run downloads the pretrained models and compiles them.", err=True)
             nodes.start("nodes.depth_node", changed)
             nodes.start(
                 "nodes.detector_node",
-                {"model": detector, "image_rotation": settings.image_rotation},
+                {"model": detector, "image_rotation": settings.image_rotation}
+                | {name: getattr(settings, name) for name in detector_node.RUNTIME_PARAMETERS},
             )
             listeners = partial(camera_node.count_listeners, probe.node, "/image")
             nodes.wait(lambda: listeners() >= 2, "the nodes to start", START_TIMEOUT)
