@@ -75,7 +75,9 @@ class _Axis:
         power = 10 ** math.floor(math.log10(rough))
         step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
         first = math.floor(low / step)
-        self.ticks = [n * step for n in range(first, max(math.ceil(high / step), first + 1) + 1)]
+        self.ticks: list[float] = [
+            n * step for n in range(first, max(math.ceil(high / step), first + 1) + 1)
+        ]
 
     def place(self, value: float) -> float:
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])

@@ -40,9 +40,13 @@ def compare_detectors(settings: Settings, source: str, frames: int) -> Report:
         {"pytorch_score_from": least, "boxes": len(answers), "kept": sum(answers)}
         for least, answers in kept.items()
     ]
-    about = {"detector": served.description, "pictures": len(watch.times["detector_ms"])}
-    ratio = times["pytorch_detector_ms"] / times["detection_depth_and_graph_ms"]
-    return Report({**about, **times, "times_faster_than_pytorch_detector": ratio}, {"boxes": rows})
+    report = Report({"detector": served.description}, {"boxes": rows})
+    report.figures["pictures"] = len(watch.times["detector_ms"])
+    report.figures |= times
+    report.figures["times_faster_than_pytorch_detector"] = (
+        times["pytorch_detector_ms"] / times["detection_depth_and_graph_ms"]
+    )
+    return report
 
 
 def _found_again(expected: list[Detection], found: list[Detection]) -> list[bool]:
