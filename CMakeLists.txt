@@ -3,12 +3,14 @@ project(vrd_depth_ros)
 
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
+find_package(builtin_interfaces REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
 file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} msg/*.msg srv/*.srv)
-rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES geometry_msgs std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
+  DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 if(TARGET ${PROJECT_NAME}__rosidl_generator_py)
   # CMake refuses to export NumPy's headers from a virtual environment inside the source tree.
   set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
@@ -30,6 +32,7 @@ function(install_entry_point name module destination)
 endfunction()
 install_entry_point(vrd-depth cli.main bin)
 install_entry_point(vrd_depth_node nodes.depth_node lib/${PROJECT_NAME})
+install_entry_point(vrd_world_node nodes.world_node lib/${PROJECT_NAME})
 install_entry_point(vrd_detector_node nodes.detector_node lib/${PROJECT_NAME})
 install_entry_point(vrd_camera_node tools.camera_node lib/${PROJECT_NAME})
 install_entry_point(vrd_rviz tools.rviz lib/${PROJECT_NAME})

@@ -15,6 +15,9 @@
   <arg name="use_sim_time" default="false" description="Follow /clock"/>
   <arg name="detector" default="false" description="Start the bundled detector"/>
   <arg name="detector_model" default="" description="A transformers detection model or an exported bundle"/>
+  <arg name="world" default="false" description="Start the world node; once for all cameras"/>
+  <arg name="world_file" default="" description="The file that it loads and saves the world in"/>
+  <arg name="world_frame" default="" description="Its frame; by default map, or else odom"/>
   <arg name="rviz" default="false" description="Start rviz2"/>
   <arg name="fixed_frame" default="" description="rviz2's fixed frame; by default, the node's"/>
   <arg name="large_images" default="false"
@@ -58,15 +61,24 @@
       <remap from="detections" to="$(var detections)"/>
     </node>
 
+    <let name="overrides" value='world_file=r"$(var world_file)", world_frame=r"$(var world_frame)",'/>
+    <node if="$(var world)" pkg="vrd_depth_ros" exec="vrd_world_node" output="screen">
+      <param from="$(var params_file)"/>
+      <param from="$(var share)/launch/overrides.yaml" allow_substs="true"/>
+    </node>
+
     <group if="$(var rviz)">
       <let name="overrides" value=""/>
+      <let name="overrides" value="world=True," if="$(var world)"/>
+      <let name="config" value="$(var share)/rviz/vrd_depth.rviz"/>
+      <let name="config" value="$(var share)/rviz/vrd_world.rviz" if="$(var world)"/>
       <let name="named" value="$(eval 'bool(r\'$(var fixed_frame)\')')"/>
       <node if="$(var named)" pkg="rviz2" exec="rviz2"
-            args="-d $(var share)/rviz/vrd_depth.rviz -f $(var fixed_frame)">
+            args="-d $(var config) -f $(var fixed_frame)">
         <param from="$(var share)/launch/overrides.yaml" allow_substs="true"/>
       </node>
       <node unless="$(var named)" pkg="vrd_depth_ros" exec="vrd_rviz" output="screen"
-            args="-d $(var share)/rviz/vrd_depth.rviz">
+            args="-d $(var config)">
         <param from="$(var share)/launch/overrides.yaml" allow_substs="true"/>
       </node>
     </group>

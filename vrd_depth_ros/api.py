@@ -34,17 +34,22 @@ from vrd_depth_ros.graph.scene_graph import (
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.model.runner import SLOTS
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
-from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.perception.pipeline import Observation, Pipeline
 from vrd_depth_ros.scale.estimator import ScaleEstimator
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.settings.parameter import Value
 from vrd_depth_ros.tracking.tracker import Tracker
+from vrd_depth_ros.world.graph import Answer, Found, WorldGraph, WorldObject
+from vrd_depth_ros.world.view import View, view_of
+from vrd_depth_ros.world.world import World
 
 __all__ = [
+    "Answer",
     "Camera",
     "DepthOrder",
     "DepthSource",
     "Detection",
+    "Found",
     "InputError",
     "Model",
     "ModelError",
@@ -55,7 +60,11 @@ __all__ = [
     "SceneObject",
     "Settings",
     "UprightBox",
+    "View",
     "VrdDepthError",
+    "World",
+    "WorldGraph",
+    "WorldObject",
     "open_pipeline",
 ]
 _IN_PIXELS = Settings()
@@ -79,8 +88,17 @@ class Result:
     graph: SceneGraph
     notices: dict[str, str]
     """Why depth, positions or detections are missing, with the remedy, by a stable key."""
-    _encoded: EncodedFrame
+    _observation: Observation
     _settings: Settings
+
+    @property
+    def _encoded(self) -> EncodedFrame:
+        return self._observation.encoded
+
+    @cached_property
+    def view(self) -> View:
+        """What this picture alone shows, for `World.update`."""
+        return view_of(self._observation)
 
     @cached_property
     def depth(self) -> Floats:
@@ -190,7 +208,7 @@ class Model:
             graph = self._tracker.update(observation, self._pipeline.settings)
         for reason, count in graph.skipped.items():
             notices[reason] = f"Left out {count} of the detections: {SKIP_REASONS[reason]}."
-        return Result(graph, encoded.notices | notices, encoded, settings)
+        return Result(graph, encoded.notices | notices, observation, settings)
 
     def reset(self) -> None:
         """Forget the scale and the tracked objects, before another video."""

@@ -106,16 +106,22 @@ def checked_frame(
     return Frame(stamp_ns, frame_id, pixels, camera, metres), notices
 
 
+def checked_pose(pose: ArrayLike, name: str = "pose") -> Pose:
+    """Return a copy of a caller's pose."""
+    matrix = np.array(pose, np.float64)
+    if not is_rigid(matrix):
+        raise InputError(
+            f"{name} must be a finite 4x4 matrix: a rotation, the position in metres in its last "
+            "column, and a last row of 0, 0, 0, 1."
+        )
+    return matrix
+
+
 def with_anchors(
     frame: Frame, pose: ArrayLike | None, camera_height: float, points: ArrayLike | None
 ) -> Frame:
     """Return a frame with its own copies of what a caller knows of the camera's surroundings."""
-    matrix = None if pose is None else np.array(pose, np.float64)
-    if matrix is not None and not is_rigid(matrix):
-        raise InputError(
-            "pose must be a finite 4x4 matrix: a rotation, the position in metres in its last "
-            "column, and a last row of 0, 0, 0, 1."
-        )
+    matrix = None if pose is None else checked_pose(pose)
     hits = None if points is None else np.array(points, np.float32)
     if hits is not None and hits.shape[1:] != (3,):
         raise InputError(f"points must be [N, 3] metres in the optical frame, not {hits.shape}.")

@@ -34,7 +34,13 @@ def is_rigid(pose: Pose) -> bool:
     if pose.shape != (4, 4) or not np.isfinite(pose).all() or np.abs(pose[3] - (0, 0, 0, 1)).any():
         return False
     rotation = pose[:3, :3]
-    return np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.linalg.det(rotation) > 0
+    orthogonal = np.abs(rotation @ rotation.T - np.eye(3)).max() <= 0.02
+    return bool(orthogonal and np.linalg.det(rotation) > 0)
+
+
+def transform_of(pose: Pose) -> Transform:
+    """Return a pose as tf sends it."""
+    return (*pose[:3, 3].tolist(), *Rotation.from_matrix(pose[:3, :3]).as_quat().tolist())
 
 
 @dataclass
@@ -43,10 +49,14 @@ class _Edge:
     static: bool
     samples: Timeline[Transform] = field(default_factory=Timeline)
 
-    def at(self, stamp_ns: int) -> Pose | None:
+    def covers(self, stamp_ns: int | None) -> bool:
+        if self.static or stamp_ns is None:
+            return True
+        return self.samples.oldest <= stamp_ns <= self.samples.newest + LOOK_AHEAD
+
+    def at(self, stamp_ns: int | None) -> Pose:
         samples = self.samples
-        if not (self.static or samples.oldest <= stamp_ns <= samples.newest + LOOK_AHEAD):
-            return None
+        stamp_ns = samples.newest if stamp_ns is None else stamp_ns
         stamps = samples.around(min(stamp_ns, samples.newest))
         before, after = np.array(samples[stamps[0]]), np.array(samples[stamps[-1]])
         # Two samples close together say little about the speed, so they are not followed far.
@@ -90,19 +100,23 @@ class TransformBuffer:
         while len(samples) > MAX_SAMPLES or samples.oldest < samples.newest - HISTORY:
             samples.pop_oldest()
 
-    def lookup(self, target: str, source: str, stamp_ns: int) -> Pose | None:
-        """Return the pose of `source` in `target` at a time."""
-        upward = [list(self._ancestors(frame_name(name))) for name in (target, source)]
-        common = next((name for name in upward[1] if name in upward[0]), None)
-        if common is None:
+    def lookup(self, target: str, source: str, stamp_ns: int | None) -> Pose | None:
+        """Return the pose of `source` in `target` at a time; for None, by each edge's latest."""
+        if (paths := self._paths(target, source, stamp_ns)) is None:
             return None
         poses = [np.eye(4), np.eye(4)]
-        for side, names in enumerate(upward):
-            for name in names[: names.index(common)]:
-                if (step := self._edges[name].at(stamp_ns)) is None:
-                    return None
-                poses[side] = step @ poses[side]
+        for side, edges in enumerate(paths):
+            for edge in edges:
+                poses[side] = edge.at(stamp_ns) @ poses[side]
         return np.asarray(np.linalg.solve(*poses), np.float64)
+
+    def reaches(self, target: str, source: str, stamp_ns: int | None) -> bool:
+        """Tell whether `lookup` would give a pose."""
+        return self._paths(target, source, stamp_ns) is not None
+
+    def is_below(self, frame: str, other: str) -> bool:
+        """Tell whether a frame is a child of another, or of its children."""
+        return frame_name(other) in list(self._ancestors(frame_name(frame)))[1:]
 
     def optical_child(self, link: str) -> str:
         """Return a frame that is fixed to `link` as an optical frame is to its camera, or ""."""
@@ -111,6 +125,15 @@ class TransformBuffer:
             if pose is not None and np.allclose(pose[:3, :3], OPTICAL_AXES, atol=0.02):
                 return child
         return ""
+
+    def _paths(self, target: str, source: str, stamp_ns: int | None) -> list[list[_Edge]] | None:
+        """Return the edges from each frame up to where they meet, if all are known at the time."""
+        upward = [list(self._ancestors(frame_name(name))) for name in (target, source)]
+        common = next((name for name in upward[1] if name in upward[0]), None)
+        if common is None:
+            return None
+        paths = [[self._edges[name] for name in names[: names.index(common)]] for names in upward]
+        return paths if all(edge.covers(stamp_ns) for path in paths for edge in path) else None
 
     def _ancestors(self, name: str) -> Iterator[str]:
         """Yield a frame and those above it; a loop in the tree ends the walk."""

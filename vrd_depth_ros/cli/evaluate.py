@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -241,6 +242,41 @@ def positions(
     dataset = read_scored(data)
     with scoring(settings_from(params, params_file), dataset) as (pipeline, about):
         emit(measure_positions(pipeline, dataset.scenes), about, json)
+
+
+@app.command()
+def world(
+    data: Annotated[
+        str, typer.Option(metavar="DIR", help="A posed RGB-D walk; by default, rendered walks.")
+    ] = "",
+    objects: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its true objects, as a world file.")
+    ] = None,
+    detections: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="JSON lines with each frame's boxes, for no detector."),
+    ] = None,
+    detector: Annotated[str, typer.Option(help="Detect with this transformers model.")] = "",
+    rate: Annotated[float, typer.Option(min=0.01, help="The walk's frames a second.")] = 3.0,
+    rooms: Annotated[int, typer.Option(min=1, help="Rooms for each rendered walk.")] = 3,
+    json: Json = None,
+    params: Params = None,
+    params_file: ParamsFile = None,
+) -> None:
+    """Recall and precision of the world's objects, with sensor depth and with one camera."""
+    from vrd_depth_ros.evaluation.world import recorded
+    from vrd_depth_ros.evaluation.world.measure import measure_rendered
+    from vrd_depth_ros.world.files import read_world
+
+    if not (data or objects or detections or detector):
+        emit(measure_rendered(range(rooms)), {}, json)
+        return
+    if not (data and objects):
+        raise EvaluationError("Give --data with --objects, the walk's true objects, or neither.")
+    truth, dataset = read_world(objects)[0].objects, read_scored(data)
+    detect = recorded.detections_for(dataset.scenes, detections, detector)
+    with scoring(settings_from(params, params_file), dataset) as (pipeline, about):
+        emit(recorded.measure_walk(pipeline, dataset.scenes, truth, detect, rate), about, json)
 
 
 @app.command()

@@ -30,6 +30,9 @@ def replay(
             metavar="DIR", help="Write pictures with their graphs, to correct and train on."
         ),
     ] = None,
+    world: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the final world graph. It needs tf.")
+    ] = None,
     truth: Annotated[
         str,
         typer.Option(
@@ -47,7 +50,7 @@ def replay(
         typer.Option(
             "--detect/--no-detect",
             help="Use the bundled detector. By default only if the bag has no detections and "
-            "--jsonl, --pictures or --truth needs graphs.",
+            "--jsonl, --pictures, --world or --truth needs graphs.",
         ),
     ] = None,
     detector: Annotated[str, typer.Option(help="Detect with this transformers model.")] = "",
@@ -67,7 +70,7 @@ def replay(
         typer.Option(
             metavar="OUTPUT",
             help="An output for --out, such as scene_graph, or `all`; repeatable. By default all "
-            "but points and overlay.",
+            "but points, overlay and view.",
         ),
     ] = None,
     storage: Storage = "mcap",
@@ -112,6 +115,7 @@ def replay(
         pictures=pictures,
         json=json,
         report=report,
+        world=world,
         overwrite=overwrite,
         params_file=params_file,
     )

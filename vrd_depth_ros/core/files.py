@@ -1,7 +1,10 @@
 """Where derived files live, and how they are written."""
 
+import glob
 import os
+import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -23,3 +26,11 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Remove what `write_atomically` left when it was killed. A recent file may be in use."""
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 32}.partial"):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > 60:
+                partial.unlink()

@@ -12,7 +12,7 @@ from vrd_depth_ros.graph.predicate_words import Meaning, meaning_of, unknown_pre
 from vrd_depth_ros.graph.scene_graph import Evidence, Order, Relation, SceneGraph
 from vrd_depth_ros.settings import Settings
 
-_ANY = ("", "*")
+ANY = ("", "*")
 _ID = re.compile(r"(?:id[\s:=]+#?|id(?=\d)|[^#]*#)\s*(.+)", re.IGNORECASE)
 _NOT_A_KIND_OF = ("hot dog", "teddy bear")
 
@@ -43,7 +43,7 @@ def ask(
         if graph.evidence
         else tuple(sorted({relation.predicate for relation in graph.relations}))
     )
-    meaning = None if predicate.strip() in _ANY else meaning_of(predicate.strip(), known)
+    meaning = None if predicate.strip() in ANY else meaning_of(predicate.strip(), known)
     if meaning and graph.evidence and not _answerable(meaning):
         raise unknown_predicate(predicate, known)
     subjects, targets = find_objects(graph, subject), find_objects(graph, target)
@@ -58,16 +58,21 @@ def ask(
 def find_objects(graph: SceneGraph, pattern: str) -> list[int]:
     """Return the indices of the objects that a label, `id 7` or `*` stands for."""
     pattern = pattern.strip()
-    if pattern in _ANY:
+    if pattern in ANY:
         return list(range(len(graph.objects)))
-    named = [place for place, each in enumerate(graph.objects) if _is_a(each.label, pattern)]
-    by_id = _ID.fullmatch(pattern)
-    if named or not by_id:
+    named = [place for place, each in enumerate(graph.objects) if is_a(each.label, pattern)]
+    if named or not (name := id_in(pattern)):
         return named
-    return [place for place, each in enumerate(graph.objects) if each.id == by_id[1]]
+    return [place for place, each in enumerate(graph.objects) if each.id == name]
 
 
-def _is_a(label: str, asked: str) -> bool:
+def id_in(pattern: str) -> str:
+    """Return the id that a pattern such as `id 7` or `cup #7` names, or ""."""
+    return match[1] if (match := _ID.fullmatch(pattern)) else ""
+
+
+def is_a(label: str, asked: str) -> bool:
+    """Tell whether an object with this label is what a word asks for."""
     name = canonical_label(label)
     heads = () if name in _NOT_A_KIND_OF else (name, normalise_label(label))
     names = {name, *(canonical_label(each.rpartition(" ")[2]) for each in heads)}

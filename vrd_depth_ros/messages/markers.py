@@ -14,7 +14,7 @@ from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject
 from vrd_depth_ros.messages.scene_graph import placed_objects
 from vrd_depth_ros.messages.sensor_outputs import Make, point_message, pose_message
 
-ARROW, LINE_LIST, TEXT = 0, 5, 9
+ARROW, CUBE, LINE_LIST, TEXT = 0, 1, 5, 9
 DELETE_ALL = 3
 
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
@@ -23,18 +23,17 @@ _EDGE_ENDS = [end for a in range(8) for bit in (1, 2, 4) if not a & bit for end 
 _LINE, _NAME_HEIGHT, _PREDICATE_HEIGHT = 0.002, 0.024, 0.022
 # Words move along the line of sight to this share of their distance, out of the point cloud.
 _FORWARD = 0.93
-_WHITE = (255, 255, 255)
+WHITE = (255, 255, 255)
 
 
 def markers_message(
     make: Make, header: Any, graph: SceneGraph, lifetime: float = 0.0, rotation: int = 0
 ) -> Any:
     """Return a MarkerArray that replaces all earlier markers, and lapses after `lifetime` s."""
-    pen = _Pen(make, header, lifetime)
+    pen = Pen(make, header, lifetime)
     up = np.array(UP[rotation], float)
     placed = placed_objects(graph)
-    # Deleting everything, rather than what was last drawn, survives lost messages and restarts.
-    markers = [make("visualization_msgs/msg/Marker", header=header, action=DELETE_ALL)]
+    markers = [pen.clear()]
     for item in placed.values():
         markers += _object_markers(pen, item, up)
     predicates = defaultdict(list)
@@ -46,7 +45,7 @@ def markers_message(
     return make("visualization_msgs/msg/MarkerArray", markers=markers)
 
 
-class _Pen:
+class Pen:
     """Numbers the markers of one array, and gives them their common fields."""
 
     def __init__(self, make: Make, header: Any, lifetime: float) -> None:
@@ -56,29 +55,46 @@ class _Pen:
         self._common = {"header": header, "lifetime": duration}
         self._ids = itertools.count()
 
+    def clear(self) -> Any:
+        # Deleting everything, rather than what was last drawn, survives lost messages and restarts.
+        header = self._common["header"]
+        return self._make("visualization_msgs/msg/Marker", header=header, action=DELETE_ALL)
+
     def points(self, rows: Any) -> list[Any]:
         return [point_message(self._make, row) for row in rows.tolist()]
 
-    def draw(self, group: str, kind: int, at: Any, scale: Any, rgb: Any, **fields: Any) -> Any:
+    def draw(
+        self,
+        group: str,
+        kind: int,
+        at: Any,
+        scale: Any,
+        rgb: Any,
+        alpha: float = 1.0,
+        turn: Any = (0, 0, 0, 1),
+        **fields: Any,
+    ) -> Any:
         red, green, blue = (channel / 255 for channel in rgb)
         return self._make(
             "visualization_msgs/msg/Marker",
             ns=group,
             id=next(self._ids),
             type=kind,
-            pose=pose_message(self._make, at),
+            pose=pose_message(self._make, at, turn),
             scale=point_message(self._make, scale, "Vector3"),
-            color=self._make("std_msgs/msg/ColorRGBA", r=red, g=green, b=blue, a=1.0),
+            color=self._make("std_msgs/msg/ColorRGBA", r=red, g=green, b=blue, a=alpha),
             **self._common,
             **fields,
         )
 
-    def write(self, group: str, text: str, at: Any, height: float, rgb: Any) -> Any:
+    def write(
+        self, group: str, text: str, at: Any, height: float, rgb: Any, alpha: float = 1.0
+    ) -> Any:
         # rviz2 reads scale.x as the width of a space, which is otherwise about a metre.
-        return self.draw(group, TEXT, at, (0.3 * height, 0, height), rgb, text=text)
+        return self.draw(group, TEXT, at, (0.3 * height, 0, height), rgb, alpha, text=text)
 
 
-def _object_markers(pen: _Pen, item: SceneObject, up: Any) -> Iterator[Any]:
+def _object_markers(pen: Pen, item: SceneObject, up: Any) -> Iterator[Any]:
     colour, distance = colour_of(item.id), item.position[2]
     corners = pen.points(_CORNERS * item.size)
     edges = [corners[end] for end in _EDGE_ENDS]
@@ -93,7 +109,7 @@ def _object_markers(pen: _Pen, item: SceneObject, up: Any) -> Iterator[Any]:
 
 
 def _relation_markers(
-    pen: _Pen, subject: SceneObject, predicate: str, target: SceneObject
+    pen: Pen, subject: SceneObject, predicate: str, target: SceneObject
 ) -> Iterator[Any]:
     ends = np.array([_front_of(subject), _front_of(target)])
     distance, length = ends[:, 2].mean(), np.linalg.norm(ends[1] - ends[0])
@@ -105,7 +121,7 @@ def _relation_markers(
     # Nearer the subject, clear of the words of the opposite relation.
     at = 0.65 * ends[0] + 0.35 * ends[1]
     at *= _FORWARD * ends[:, 2].min() / at[2]
-    yield pen.write("predicates", predicate, at, _PREDICATE_HEIGHT * at[2], _WHITE)
+    yield pen.write("predicates", predicate, at, _PREDICATE_HEIGHT * at[2], WHITE)
 
 
 def _front_of(item: SceneObject) -> Any:

@@ -36,7 +36,7 @@ def graph_message(make: Make, graph: SceneGraph) -> Any:
         "vrd_depth_ros/msg/SceneGraph",
         header=header_message(make, graph.stamp_ns, graph.frame_id),
         objects=[_object_message(make, each) for each in graph.objects],
-        relations=[_relation_message(make, each) for each in graph.relations],
+        relations=[relation_message(make, each) for each in graph.relations],
         depth_order=[
             make(
                 "vrd_depth_ros/msg/DepthOrder",
@@ -51,7 +51,7 @@ def graph_message(make: Make, graph: SceneGraph) -> Any:
         scale_stddev=float(graph.scale_stddev),
         up=point_message(make, graph.up, "Vector3"),
         surfaces=[_object_message(make, each) for each in graph.surfaces],
-        surface_relations=[_relation_message(make, each) for each in graph.surface_relations],
+        surface_relations=[relation_message(make, each) for each in graph.surface_relations],
     )
 
 
@@ -158,7 +158,7 @@ def _box_message(make: Make, box: UprightBox) -> Any:
     )
 
 
-def _relation_message(make: Make, relation: Relation) -> Any:
+def relation_message(make: Make, relation: Relation) -> Any:
     return make(
         "vrd_depth_ros/msg/Relation",
         subject_index=relation.subject_index,

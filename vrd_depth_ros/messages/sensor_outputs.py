@@ -23,11 +23,15 @@ _ENCODINGS = {
 _POINT_FIELD_FLOAT32 = 7
 
 
+def time_message(make: Make, stamp_ns: int) -> Any:
+    """Return a builtin_interfaces/Time."""
+    sec, nanosec = divmod(int(stamp_ns), SECOND)
+    return make("builtin_interfaces/msg/Time", sec=sec, nanosec=nanosec)
+
+
 def header_message(make: Make, stamp_ns: int, frame_id: str) -> Any:
     """Return a std_msgs/Header."""
-    sec, nanosec = divmod(int(stamp_ns), SECOND)
-    stamp = make("builtin_interfaces/msg/Time", sec=sec, nanosec=nanosec)
-    return make("std_msgs/msg/Header", stamp=stamp, frame_id=frame_id)
+    return make("std_msgs/msg/Header", stamp=time_message(make, stamp_ns), frame_id=frame_id)
 
 
 def image_message(make: Make, header: Any, pixels: NDArray[Any]) -> Any:

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from scipy.spatial.transform import Rotation
-
-from vrd_depth_ros.camera.transforms import Pose, TransformBuffer
+from vrd_depth_ros.camera.transforms import Pose, TransformBuffer, transform_of
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.sensor_outputs import Make, header_message, point_message
 
@@ -23,7 +21,7 @@ def add_transforms(buffer: TransformBuffer, message: Any, static: bool) -> None:
 
 def transform_message(make: Make, stamp: int, parent: str, child: str, pose: Pose) -> Any:
     """Return a message for /tf with the pose of `child` in `parent`."""
-    turn = dict(zip("xyzw", Rotation.from_matrix(pose[:3, :3]).as_quat().tolist(), strict=True))
+    turn = dict(zip("xyzw", transform_of(pose)[3:], strict=True))
     transform = make(
         "geometry_msgs/msg/Transform",
         translation=point_message(make, pose[:3, 3], "Vector3"),

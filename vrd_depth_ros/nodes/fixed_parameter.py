@@ -16,5 +16,7 @@ def fixed_parameter(node: Node, parameter: Parameter) -> Any:
         dynamic_typing=True,
         read_only=True,
     )
-    declared = node.declare_parameter(parameter.name, parameter.default, descriptor)
+    # An empty list has no type in ROS.
+    default = "" if parameter.default == () else parameter.default
+    declared = node.declare_parameter(parameter.name, default, descriptor)
     return parameter.check(declared.value)

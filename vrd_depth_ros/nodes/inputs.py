@@ -6,18 +6,13 @@ from functools import partial
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rosbags.serde import SerdeError
 
-from vrd_depth_ros.messages.definitions import typestore
 from vrd_depth_ros.messages.scan import LASER_SCAN
-from vrd_depth_ros.messages.transforms import TF_MESSAGE
-from vrd_depth_ros.nodes.ros_types import message_class
+from vrd_depth_ros.nodes.serialised import decode, subscribe_to_tf
 from vrd_depth_ros.nodes.subscriptions import (
     MatchedSubscription,
     Source,
     image_sources,
-    is_installed,
 )
 from vrd_depth_ros.nodes.topic_check import TROUBLES, topic_trouble
 from vrd_depth_ros.stream.intake import SEVERAL_DETECTORS, SEVERAL_DETECTORS_FIX
@@ -27,10 +22,6 @@ DETECTION_TYPES = ("vision_msgs/msg/Detection2DArray", "yolo_msgs/msg/DetectionA
 _OPTIONAL = ("label_info", "sensor_depth", "scan")
 # Discovery and a slow publisher get this long before silence counts as a problem.
 _PATIENCE_SECONDS = 2.5
-_TF_QOS = {
-    "tf": QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT),
-    "tf_static": QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
-}
 
 
 class Inputs:
@@ -40,11 +31,10 @@ class Inputs:
         self._node = node
         self._stream = stream
         self._depth_wanted = depth_wanted
-        self._store = typestore()
         self._started = time.monotonic()
         camera_info = Source("camera_info", ("sensor_msgs/msg/CameraInfo",))
         label_info = Source("label_info", ("vision_msgs/msg/LabelInfo",))
-        decode = partial(self._decode, "detections", DETECTION_TYPES[0])
+        read = partial(decode, stream.health, "detections", DETECTION_TYPES[0])
         # The executor serves them in this order, so an image finds what arrived along with it.
         self._subscriptions = {
             name: MatchedSubscription(node, sources, partial(self._offer, name), depth)
@@ -54,16 +44,10 @@ class Inputs:
                 ("sensor_depth", image_sources(node, "sensor_depth", "compressedDepth"), 10),
                 ("scan", [Source("scan", (LASER_SCAN,))], 5),
                 ("image", image_sources(node, "image"), 10),
-                ("detections", [Source("detections", DETECTION_TYPES, decode)], 30),
+                ("detections", [Source("detections", DETECTION_TYPES, read)], 30),
             )
         }
-        self._transforms = [
-            node.create_subscription(
-                message_class(TF_MESSAGE), f"/{name}", partial(self._on_tf, name), qos, raw=True
-            )
-            for name, qos in _TF_QOS.items()
-            if is_installed(TF_MESSAGE)
-        ]
+        self._transforms = subscribe_to_tf(node, stream.health, stream.offer)
 
     def check(self) -> None:
         """Record in the stream's health what is wrong with each topic."""
@@ -88,22 +72,6 @@ class Inputs:
             subscription.destroy()
         for each in self._transforms:
             self._node.destroy_subscription(each)
-
-    def _decode(self, name: str, type_name: str, serialised: bytes) -> Any:
-        """Read with rosbags, which builds the many small parts four times as fast as rclpy."""
-        try:
-            return self._store.deserialize_cdr(serialised, type_name)
-        except SerdeError as error:
-            self._stream.health.drop(
-                f"bad_{name}",
-                f"A {name} message cannot be read ({error}). Build its publisher with the "
-                f"{type_name.partition('/')[0]} of Humble or later, and give it names in UTF-8.",
-            )
-            return None
-
-    def _on_tf(self, name: str, serialised: bytes) -> None:
-        if message := self._decode(name, TF_MESSAGE, serialised):
-            self._stream.offer(name, message)
 
     def _offer(self, name: str, message: Any) -> None:
         if name == "image":

@@ -22,7 +22,7 @@ from vrd_depth_ros.stream.results import DepthResult, GraphResult
 
 _LARGE = ("depth/image", "points", "overlay")
 LANES = {
-    "publish": ("depth/image", "depth/camera_info", "detections_3d"),
+    "publish": ("depth/image", "depth/camera_info", "detections_3d", "view"),
     "draw": ("points", "markers", "overlay"),
 }
 """The topics that each output thread builds. Drawing holds up nothing that a robot acts on."""

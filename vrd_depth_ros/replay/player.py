@@ -9,6 +9,7 @@ from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.replay.bag_reader import Bag, Record
 from vrd_depth_ros.replay.scorecard import Scorecard
 from vrd_depth_ros.replay.topics import Topics
+from vrd_depth_ros.replay.world import WorldReplay
 from vrd_depth_ros.stream.buffer import MAX_HELD
 from vrd_depth_ros.stream.companions import COMPANIONS
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
@@ -21,8 +22,15 @@ Timed = tuple[DepthResult | GraphResult, int]
 class Player:
     """Offers each message in the order of recording, and does all its work before the next."""
 
-    def __init__(self, bag: Bag, topics: Topics, stream: Stream, scorecard: Scorecard) -> None:
-        self._bag, self._stream, self._scorecard = bag, stream, scorecard
+    def __init__(
+        self,
+        bag: Bag,
+        topics: Topics,
+        stream: Stream,
+        scorecard: Scorecard,
+        world: WorldReplay | None = None,
+    ) -> None:
+        self._bag, self._stream, self._scorecard, self._world = bag, stream, scorecard, world
         self._parts = {topic: part for part, topic in topics.used().items()}
         for part in ("tf", "tf_static"):
             if topic := _transforms_topic(bag, part):
@@ -42,6 +50,8 @@ class Player:
             yield from self._results()
         self._stream.flush()
         yield from self._results()
+        if self._world:
+            self._world.advance(None)
 
     def _offer(self, record: Record) -> None:
         part, self._now_ns = self._parts[record.topic], record.time_ns
@@ -55,12 +65,16 @@ class Player:
             self._recorded[id(message.header)] = (message.header, record.time_ns)
             if len(self._recorded) > 2 * MAX_HELD:
                 self._recorded.popitem(last=False)
+        if self._world and part in ("tf", "tf_static"):
+            self._world.offer_tf(message, part == "tf_static", record.time_ns)
         self._stream.offer(part, message, record.time_ns)
 
     def _results(self) -> Iterator[Timed]:
         for result in self._stream.drain():
             _, time_ns = self._recorded.get(id(result.header), (None, self._now_ns))
             self._scorecard.add(result, time_ns)
+            if self._world and isinstance(result, GraphResult):
+                self._world.add(result, self._now_ns)
             yield result, time_ns
 
 

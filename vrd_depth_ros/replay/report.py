@@ -12,6 +12,8 @@ from vrd_depth_ros.replay.gallery import Gallery
 from vrd_depth_ros.replay.samples import Series
 from vrd_depth_ros.replay.scorecard import METRIC_GROUPS
 from vrd_depth_ros.replay.summary import Summary, show
+from vrd_depth_ros.replay.world import WorldReplay
+from vrd_depth_ros.replay.world_report import world_section
 from vrd_depth_ros.settings import Settings
 
 _PLOTS = {
@@ -31,7 +33,12 @@ _HEADLINES = {
 }
 
 
-def render_report(summary: Summary, series: Mapping[str, Series], gallery: Gallery) -> str:
+def render_report(
+    summary: Summary,
+    series: Mapping[str, Series],
+    gallery: Gallery,
+    world: WorldReplay | None = None,
+) -> str:
     """Return the page."""
     metrics, defaults = summary.metrics, asdict(Settings())
     rankings = {
@@ -41,6 +48,7 @@ def render_report(summary: Summary, series: Mapping[str, Series], gallery: Galle
     }
     return _template("report.html").render(
         summary=summary,
+        world=world_section(world) if world and world.views else None,
         headlines={name: text for name, text in _HEADLINES.items() if name in metrics},
         groups={
             title: {name: metrics[name] for name in names if name in metrics}

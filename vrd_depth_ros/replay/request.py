@@ -34,6 +34,7 @@ class Request:
     pictures: Path | None = None
     json: Path | None = None
     report: Path | None = None
+    world: Path | None = None
     overwrite: bool = False
     params_file: Path | None = None
     """Where `settings` came from, which no output may replace."""
@@ -50,7 +51,7 @@ class Request:
         read = (self.truth, self.params_file, self.settings.labels, self.settings.model)
         inputs = (self.bag, self.bag / METADATA, *read)
         claimed: dict[str, Output] = {}
-        for name in ("out", "jsonl", "pictures", "json", "report"):
+        for name in ("out", "jsonl", "pictures", "json", "report", "world"):
             if not (path := getattr(self, name)):
                 continue
             for other, output in claimed.items():

@@ -31,6 +31,7 @@ from vrd_depth_ros.replay.request import Request
 from vrd_depth_ros.replay.scorecard import Scorecard
 from vrd_depth_ros.replay.summary import Summary
 from vrd_depth_ros.replay.topics import NONE, Topics, find_topics
+from vrd_depth_ros.replay.world import WorldReplay
 from vrd_depth_ros.stream.health import Health, Problem
 from vrd_depth_ros.stream.results import DepthResult
 from vrd_depth_ros.stream.schedule import ReplaySchedule
@@ -61,7 +62,8 @@ class _Run:
         asked = replace(request.topics, detections=NONE) if detect else request.topics
         self._topics: Topics = find_topics(bag, asked, self._warnings.append)
         if detect is None and not self._topics.detections:
-            detect = bool(truth or request.jsonl or request.pictures) and asked.detections != NONE
+            wanted = truth or request.jsonl or request.pictures or request.world
+            detect = bool(wanted) and asked.detections != NONE
         self._detector = (request.detector or DEFAULT_DETECTOR) if detect else ""
         if not (self._topics.detections or detect):
             self._warnings.append(_NO_DETECTIONS)
@@ -82,7 +84,10 @@ class _Run:
         stream = Stream(pipeline, ReplaySchedule, image_topic=image, detect=self._detect())
         self._warnings += pipeline.runner.warnings
         about = _about(request, pipeline)
-        player = Player(self._bag, self._topics, stream, scorecard)
+        world = None
+        if request.world or request.report:
+            world = WorldReplay(request.settings, stream.health, required=bool(request.world))
+        player = Player(self._bag, self._topics, stream, scorecard, world)
         with stop_requests() as stop, ExitStack() as stages:
             with _writers(request, outputs, about, stages) as writers, self._progress() as progress:
                 started = time.perf_counter()
@@ -92,7 +97,8 @@ class _Run:
                             write(result, time_ns)
                     progress.update(isinstance(result, DepthResult))
                 elapsed = time.perf_counter() - started
-            summary = self._summary(about, stream.health, elapsed, stop.is_set())
+            no_world = world.failure() if world and request.world else None
+            summary = self._summary(about, stream.health, elapsed, stop.is_set(), no_world)
             complete = not (summary.interrupted or self._nothing_came_out(summary.metrics))
             for output in outputs.values():
                 output.complete = complete or not output.earlier
@@ -101,8 +107,10 @@ class _Run:
             if scorecard.gallery:
                 from vrd_depth_ros.replay.report import render_report
 
-                page = render_report(summary, scorecard.series, scorecard.gallery)
+                page = render_report(summary, scorecard.series, scorecard.gallery, world)
                 outputs["report"].write(page.encode(errors="replace"))
+            if world and request.world and not no_world:
+                outputs["world"].write(world.feed.world.to_json().encode())
             if request.json:
                 outputs["json"].write(summary.to_json().encode())
         return summary
@@ -123,13 +131,18 @@ class _Run:
             print(text, file=sys.stderr)
 
     def _summary(
-        self, about: Mapping[str, str], health: Health, elapsed: float, interrupted: bool
+        self,
+        about: Mapping[str, str],
+        health: Health,
+        elapsed: float,
+        interrupted: bool,
+        no_world: str | None,
     ) -> Summary:
         request, relations, depth = self._request, self._scorecard.relations, self._scorecard.depth
         drops = dict(sorted(health.report().drops.items()))
         metrics = self._scorecard.metrics(drops, elapsed)
         warnings: list[str | None] = [*self._warnings, *map(_counted, health.history())]
-        failures = [self._nothing_came_out(metrics)]
+        failures = [self._nothing_came_out(metrics), no_world]
         if relations:
             failures.append(relations.failure())
             warnings += relations.advice(request.settings)

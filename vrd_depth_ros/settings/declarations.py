@@ -62,6 +62,11 @@ class Settings:
     odom_frame: str = declare(
         "odom", "The continuous tf frame that gives the camera's motion.", live=True
     )
+    world_frame: str = declare(
+        "",
+        "The world graph's frame, in replay and in the world node; empty for `map` if tf reaches "
+        "it, or else odom_frame.",
+    )
     ground_frame: str = declare(
         "base_footprint",
         "A tf frame whose z = 0 plane is the floor, the road or the work table.",

@@ -12,6 +12,7 @@ from vrd_depth_ros.settings import PARAMETERS, Settings
 
 _LOG = logging.getLogger(__name__)
 NODE_NAME = "vrd_depth"
+WORLD_NODE_NAME = "vrd_world"
 _OUR_OTHER_NODES = ("vrd_detector", "vrd_camera")
 _MAX_BYTES = MEGABYTE // 4
 _SECTION = "ros__parameters"
@@ -65,6 +66,7 @@ def _read_file(file: Path) -> Values:
     if all(values is None for _, values in found):
         return _ours(document)
     shared: Values = {}
+    of_world: Values = {}
     own: dict[str, Values] = {}
     namespaces = set()
     for node, values in found:
@@ -75,6 +77,8 @@ def _read_file(file: Path) -> Values:
         elif name.endswith("*"):
             shared |= (known := _known(values))
             namespaces |= {node} if known and node.strip("/*") else set()
+        elif name == WORLD_NODE_NAME:
+            of_world |= {key: values[key] for key in values.keys() & {"world_frame"}}
         elif name not in _OUR_OTHER_NODES:
             own[node] = own.get(node, {}) | values
     # A renamed node's section is known by its parameters.
@@ -97,7 +101,7 @@ def _read_file(file: Path) -> Values:
                     "warning: In %s, the section %s is %s this node's. To be sure, name ours %s.",
                     *(file, node, "taken as" if node in named else "not taken as", NODE_NAME),
                 )
-    return shared
+    return shared | of_world
 
 
 def _sections(tree: Values, node: str) -> Iterator[tuple[str, Values | None]]:

@@ -15,8 +15,10 @@ from vrd_depth_ros.messages.sensor_outputs import (
     image_message,
     points_message,
 )
+from vrd_depth_ros.messages.view import VIEW, view_message
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
+from vrd_depth_ros.world.view import view_of
 
 TOPICS = {
     "depth/image": "sensor_msgs/msg/Image",
@@ -24,6 +26,7 @@ TOPICS = {
     "points": "sensor_msgs/msg/PointCloud2",
     "scene_graph": "vrd_depth_ros/msg/SceneGraph",
     "detections_3d": "vision_msgs/msg/Detection3DArray",
+    "view": VIEW,
     "markers": "visualization_msgs/msg/MarkerArray",
     "overlay": "sensor_msgs/msg/Image",
 }
@@ -51,6 +54,8 @@ def output_messages(
         yield "scene_graph", graph_message(make, graph)
     if "detections_3d" in wanted:
         yield "detections_3d", detections_3d_message(make, header, graph)
+    if "view" in wanted:
+        yield "view", view_message(make, view_of(result.observation))
     if "markers" in wanted:
         yield "markers", markers_message(make, header, graph, settings.query_max_age, rotation)
     if "overlay" in wanted:

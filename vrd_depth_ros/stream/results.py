@@ -6,6 +6,7 @@ from typing import Any
 from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.pipeline import Observation
 from vrd_depth_ros.stream.buffer import Match
 
 
@@ -36,3 +37,5 @@ class GraphResult:
     """From the later of its two messages to this result; in replay, the work alone."""
     age_ns: int
     """The same from the image's arrival."""
+    observation: Observation
+    """What this frame alone shows, before tracking."""

@@ -168,12 +168,13 @@ class Stream:
             frame = encoded.frame
             pose = self._transforms.lookup(settings.odom_frame, frame.frame_id, frame.stamp_ns)
         encoded = replace(encoded, frame=replace(frame, pose=pose))
-        graph = self._tracker.update(self._pipeline.observe(encoded, detections), settings)
+        observation = self._pipeline.observe(encoded, detections)
+        graph = self._tracker.update(observation, settings)
         self._spent("relate", began)
         for reason, count in graph.skipped.items():
             self.health.drop(reason, f"A detection was left out: {SKIP_REASONS[reason]}.", count)
-        latency = self._done("graph", start)
-        return GraphResult(image.message.header, encoded, graph, latency, self._clock() - born)
+        times = self._done("graph", start), self._clock() - born
+        return GraphResult(image.message.header, encoded, graph, *times, observation)
 
     def _encode(self, image: BufferedImage) -> tuple[EncodedFrame | None, Calibration | None]:
         if image.broken:

@@ -40,12 +40,14 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = TIME
 
 
 class NodeProcess:
-    """`vrd_depth_node` as a child process, with its log kept."""
+    """`vrd_depth_node`, or another of `nodes`, as a child process, with its log kept."""
 
-    def __init__(self, parameters: Iterable[str] = (), ros_args: Iterable[str] = ()) -> None:
+    def __init__(
+        self, parameters: Iterable[str] = (), ros_args: Iterable[str] = (), node: str = "depth_node"
+    ) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
-        command = [sys.executable, "-m", "vrd_depth_ros.nodes.depth_node", "--ros-args", *ros_args]
+        command = [sys.executable, "-m", f"vrd_depth_ros.nodes.{node}", "--ros-args", *ros_args]
         command += [word for parameter in parameters for word in ("-p", parameter)]
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
@@ -129,10 +131,11 @@ class Probe:
         wait_for(lambda: self.node.count_publishers(topic), f"a publisher of {topic}")
 
     def call(self, service: str, type_name: str, /, **fields: Any) -> Any:
-        """Call one of the node's services, and return its response."""
+        """Call one of the node's services, or another's by its path, and return the response."""
         kind = message_class(type_name)
         if service not in self._clients:
-            self._clients[service] = self.node.create_client(kind, f"vrd_depth/{service}")
+            name = service if "/" in service else f"vrd_depth/{service}"
+            self._clients[service] = self.node.create_client(kind, name)
         client = self._clients[service]
         wait_for(client.service_is_ready, f"the service {service}")
         future = client.call_async(kind.Request(**fields))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,7 @@ from vrd_depth_ros.nodes import detector_node
 from vrd_depth_ros.settings import PARAMETERS, Settings
 from vrd_depth_ros.tools import camera_node
 from vrd_depth_ros.tools.camera_sources import open_source
+from vrd_depth_ros.tools.demo.cup import ask_where, look_and_turn
 from vrd_depth_ros.tools.demo.processes import Nodes
 from vrd_depth_ros.tools.demo.viewer import View, Viewer
 from vrd_depth_ros.tools.loopback import loopback_domain
@@ -71,12 +73,16 @@ def demo(
                 {"source": source, "calibration": calibration, "hold": 0, "subscribers": 2},
             )
             views = _photographs(probe, nodes, viewer) if photographs else _video(nodes, viewer)
+            if shows_world := not (source or calibration or detector or params):
+                views = chain(views, look_and_turn(probe, nodes, viewer))
             for name, view in views:
                 typer.echo(f"{name}: {view.describe()}")
                 write_picture(folder / f"{saved + 1:03}-{name}.jpg", view.picture())
                 saved += 1
                 # Ctrl-C is the only end that a live camera has.
                 output.complete |= not photographs
+            if shows_world:
+                typer.echo(ask_where(probe))
             output.complete = True
     except KeyboardInterrupt:
         pass

@@ -1,0 +1,1 @@
+"""Scoring the world graph, on recorded walks and on rendered ones."""

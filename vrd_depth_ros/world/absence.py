@@ -1,0 +1,102 @@
+"""What it means that an object was not detected: nothing, a lapse, or that it has gone."""
+
+import math
+
+import numpy as np
+
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.transforms import Pose
+from vrd_depth_ros.core.arrays import Indices
+from vrd_depth_ros.world.cameras import Moment
+from vrd_depth_ros.world.landmarks import Landmarks, Reals
+from vrd_depth_ros.world.sightings import BULGE, POSE_ERROR, Expected
+from vrd_depth_ros.world.view import View
+
+GONE = 3.0
+"""The `absence` at which an object goes: three looks straight through its place."""
+# Where the depth is read, in halves of the upright box: inside it, but clear of what it stands on,
+# and at three places beside it.
+_INSIDE = [(x, y) for x in (-0.6, -0.2, 0.2, 0.6) for y in (-0.7, -0.4, -0.1, 0.2)]
+_SAMPLES = np.array([*_INSIDE, (-1.8, -0.3), (1.8, -0.3), (0, -1.8)])
+_TURNED = {
+    0: _SAMPLES,
+    90: _SAMPLES[:, ::-1] * (1, -1),
+    180: -_SAMPLES,
+    270: _SAMPLES[:, ::-1] * (-1, 1),
+}
+_KNOWN, _HIDDEN, _THROUGH = 0.7, 0.3, 0.85
+"""The shares of the samples at which a place has depth, is hidden, and is empty."""
+_REACH = 1.15
+_SILENCE, _STRANGE_SILENCE = 0.4, 0.12
+"""The absence for each look without a detection, from a side that it is known from, or another."""
+
+
+def count_misses(
+    store: Landmarks,
+    expected: Expected,
+    missed: Indices,
+    view: View,
+    camera: Camera,
+    pose: Pose,
+    scale: float,
+    now: Moment,
+) -> list[int]:
+    """Weigh the expected objects that a view did not detect, and hide those that have gone.
+
+    A place that is out of view, behind something, or has no depth says nothing. Depth that passes
+    through it says that it is empty. Depth cannot tell that of a small thing on a table, and then
+    the detector's silence counts, if the object has been detected from as far away before.
+
+    Return the labels' codes of those that are about to go.
+    """
+    if view.depth_map is None or not len(missed):
+        return []
+    rows, places, halves = expected.rows[missed], expected.places[missed], expected.halves[missed]
+    spots = places[:, None, :2] + halves[:, None] * _TURNED[view.rotation]
+    depths, variances = np.exp(places[:, 2:]), expected.variances[missed]
+    found = _read(view.depth_map, camera, spots) * (math.exp(-scale) / depths) - 1
+    inside, beside = found[:, : len(_INSIDE)], found[:, len(_INSIDE) :]
+    part = store.take(rows)
+    # Most of the error of scale is gone, if the view shows something that is known.
+    own = max(view.depth_map_stddev**2 - 0.75 * view.scale_stddev**2 * bool(scale), 0)
+    margin = 1.5 * np.sqrt(own + variances[:, 2:])
+    least, most = (np.sort(part["outline"], axis=1) / depths).T[:, :, None]
+    known = (inside == inside).sum(axis=1)
+    # Mistaking a place for hidden costs only time, so the margin on this side is narrower.
+    hidden = (inside < -0.5 * most - np.minimum(margin, 0.12)).sum(axis=1)
+    clear = (known >= _KNOWN * len(_INSIDE)) & (hidden <= _HIDDEN * known)
+    if not clear.any():
+        return []
+    body = BULGE * most + margin
+    aimed = halves / np.sqrt(variances[:, :2] + POSE_ERROR**2)
+    aimed = np.minimum(np.minimum(aimed[:, 0], aimed[:, 1]), 1)
+    empty = aimed * (clear & ((inside > body).sum(axis=1) >= _THROUGH * (known - hidden)))
+    filled = (np.abs(inside + BULGE * least) < body).sum(axis=1) >= known / 2
+    stands = filled & ((beside > 0.5 * least + margin).sum(axis=1) >= 2)
+
+    rays = part["position"] - pose[:3, 3]
+    in_reach = clear & ((rays * rays).sum(axis=1) < (_REACH * part["reach"]) ** 2)
+    reliability = part["looks"] / (part["looks"] + part["misses"] + 0.5)
+    silence = _STRANGE_SILENCE + (_SILENCE - _STRANGE_SILENCE) * store.familiarity(rows, rays)
+    part["absence"] += now.weight * np.maximum(
+        empty, silence * reliability**2 * (in_reach & ~stands)
+    )
+    # A camera that stands still repeats its detector's lapse, which then proves nothing new.
+    fresh = np.where(part["named"], min(now.weight, now.novelty), now.weight)
+    stays = part["absence"] < GONE
+    part["misses"] += fresh * (in_reach & stays)
+    part["shown"] &= stays
+    store.put(rows, part)
+    return list(part["codes"][part["shown"] & (empty > 0), 0].tolist())
+
+
+def _read(depth_map: np.ndarray, camera: Camera, directions: Reals) -> Reals:
+    """Return the depth in each direction, or NaN outside the picture and in holes."""
+    points = np.ones((directions.size // 2, 3))
+    points[:, :2] = directions.reshape(-1, 2)
+    shares = (camera.pixels(points) + 0.5) / camera.size
+    inside = np.abs(shares - 0.5) < 0.5
+    cells = (np.where(inside, shares, 0) * depth_map.shape[::-1]).astype(np.intp)
+    depths = depth_map[cells[:, 1], cells[:, 0]]
+    usable = inside[:, 0] & inside[:, 1] & (depths > 0) & (depths < np.inf)
+    return np.where(usable, depths, np.nan).astype(np.float64).reshape(directions.shape[:-1])

@@ -1,0 +1,77 @@
+"""Which rows are real objects: confirming them, giving them ids, and forgetting the rest."""
+
+import numpy as np
+
+from vrd_depth_ros.core.arrays import Indices
+from vrd_depth_ros.world.absence import GONE
+from vrd_depth_ros.world.landmarks import MAX_ROWS, Landmarks, Reals, Rows
+
+_LOOKS = 2.5
+_CONFIRMED, _WITHDRAWN, _MISS = 2.5, 1.2, 0.35
+"""Of an object's merit, which is its support, less so much for each miss."""
+_PLACED = 0.4
+"""The deviation of a confirmed object's position, at most, as a share of its distance."""
+_CANDIDATE_SECONDS, _GONE_SECONDS = 120.0, 600.0
+_WALKING, _WALKED_AWAY = 2.0, 3.0
+"""Seconds since its last step in which a walker is on its way, and unseen until it has left."""
+
+
+def _merit(part: Rows) -> Reals:
+    return np.asarray(part["support"] - _MISS * part["misses"])
+
+
+class Existence:
+    """A row is confirmed once it has been detected for long enough, and in enough of its views."""
+
+    def __init__(self) -> None:
+        self.next_id = 1
+
+    def confirm(self, store: Landmarks, rows: Indices, part: Rows, going: list[int]) -> None:
+        """Show those of some rows, just detected and stored, that have earned it.
+
+        One that has the label of an object that is `going` waits a little, as it may be that one.
+        """
+        waiting = ~part["shown"] & (part["looks"] >= _LOOKS)
+        if not waiting.any():
+            return
+        rows, part = rows[waiting], part[waiting]
+        early = (part["looks"] < 3 * _LOOKS) & (part["codes"][:, :1] == going).any(axis=1)
+        placed = np.trace(part["covariance"], axis1=1, axis2=2) < (_PLACED * part["reach"]) ** 2
+        for row in rows[(_merit(part) >= _CONFIRMED) & placed & ~early].tolist():
+            if not store.ids[row]:
+                store.ids[row] = self._moved_id(store, row) or self._new_id()
+            store.table["shown"][row] = store.table["named"][row] = True
+
+    def tidy(self, store: Landmarks, clock: float) -> None:
+        """Hide what has proved false or has walked off, and free the rows of no more use."""
+        table = store.table
+        unseen = clock - table["clock"]
+        left = (table["clock"] - table["walked"] < _WALKING) & (unseen > _WALKED_AWAY)
+        table["absence"][left] = GONE
+        table["shown"] &= ~left & (_merit(table) >= _WITHDRAWN)
+        stale = np.where(
+            table["named"], unseen > _GONE_SECONDS, (unseen > _CANDIDATE_SECONDS) | left
+        )
+        stale |= ~table["named"] & (table["absence"] >= GONE)
+        store.remove((stale & ~table["shown"] & (table["serial"] > 0)).nonzero()[0])
+        if (excess := len(store) - MAX_ROWS) > 0:
+            rows = table["serial"].nonzero()[0]
+            store.remove(rows[np.lexsort((table["clock"][rows], table["shown"][rows]))[:excess]])
+
+    def _new_id(self) -> str:
+        self.next_id += 1
+        return str(self.next_id - 1)
+
+    def _moved_id(self, store: Landmarks, row: int) -> str:
+        """Take the id of the one like object that has gone, if it went before this one came."""
+        table = store.table
+        gone = (table["named"] & (table["absence"] >= GONE)).nonzero()[0]
+        part, new = store.take(gone), table[row]
+        sizes = np.abs(np.log(part["outline"].max(axis=1) / new["outline"].max()))
+        fits = (part["codes"][:, 0] == new["codes"][0]) & (sizes < 0.5)
+        fits &= part["last_seen_ns"] < new["first_seen_ns"]
+        if fits.sum() != 1:
+            return ""
+        name, new["first_seen_ns"] = store.ids[gone[fits][0]], part["first_seen_ns"][fits][0]
+        store.remove(gone[fits])
+        return str(name)

@@ -1,0 +1,169 @@
+"""What a detection adds to its object: position, size, label, and the belief that it is real."""
+
+import numpy as np
+
+from vrd_depth_ros.camera.transforms import Pose
+from vrd_depth_ros.core.arrays import Floats, Indices, Mask
+from vrd_depth_ros.world.association import body_variances
+from vrd_depth_ros.world.cameras import Moment
+from vrd_depth_ros.world.kinds import WALKERS, kind_of
+from vrd_depth_ros.world.landmarks import Landmarks, Reals, Rows
+from vrd_depth_ros.world.sightings import POSE_ERROR, Sightings, project, stretch
+from vrd_depth_ros.world.view import View
+
+_CENTRE_ERROR, _CUT_CENTRE_ERROR = 0.2, 0.7
+"""Of a box's centre, in its halves."""
+_NEW_VIEWPOINT = 0.04
+"""Radians that the camera must move round an object for a view to count in full."""
+_SURPRISE = 3.0
+"""Squared deviations beyond which an object has moved a little, or the odometry has drifted."""
+_MEMORY = 40.0
+"""The looks and misses that count; older ones fade."""
+_STEP = 0.6
+"""Metres from its place of rest at which a walker has walked."""
+
+
+def start(
+    store: Landmarks, seen: Sightings, at: Indices, view: View, pose: Pose, now: Moment
+) -> Indices:
+    """Return new rows for some sightings, ready for `fuse`."""
+    rows = store.add(len(at))
+    part = store.take(rows)
+    _begin(part, slice(None), seen, at, view, pose)
+    part["codes"][:, 0], part["family"] = seen.codes[at], seen.families[at]
+    part["first_seen_ns"], part["walked"] = view.stamp_ns, -np.inf
+    part["clock"] = now.clock
+    store.put(rows, part)
+    for index, code in zip(seen.indices[at].tolist(), seen.codes[at].tolist(), strict=True):
+        store.names.setdefault(code, view.labels[index])
+    return rows
+
+
+def _begin(
+    part: Rows, which: Mask | slice, seen: Sightings, at: Indices, view: View, pose: Pose
+) -> None:
+    """Take some sightings as all that is known of where their objects are."""
+    span, order = stretch(seen.places[at], view.rotation)
+    part["position"][which] = part["rest"][which] = seen.points(pose)[at]
+    part["outline"][which], part["seen_from"][which] = (seen.halves[at] / span)[:, order], np.inf
+
+
+def fuse(
+    store: Landmarks,
+    rows: Indices,
+    seen: Sightings,
+    at: Indices,
+    view: View,
+    pose: Pose,
+    now: Moment,
+) -> Rows:
+    """Add the sightings `at` to their rows, and return those rows for the caller to store."""
+    part, weight, origin = store.take(rows), now.weight, pose[:3, 3]
+    rays = part["position"] - origin
+    unplaced = np.trace(part["covariance"], axis1=1, axis2=2) > 0.3 * (rays**2).sum(axis=1)
+    if (placed := unplaced & seen.has_depth[at]).any():
+        _begin(part, placed, seen, at[placed], view, pose)
+        store.sides[rows[placed]] = 0
+    # Linearised at the estimate: the sightings' own rays would all cross at the camera.
+    places, slopes = project(part["position"], pose)
+    span, order = stretch(places, view.rotation)
+    halves, known, cut = seen.halves[at], part["outline"][:, order] * span, seen.cut[at]
+    larger, lacking = np.maximum(halves, known), np.maximum(known - halves, 0)
+    errors = seen.places[at] - places
+    errors[:, :2] += lacking * (seen.cut_high[at] * 1.0 - seen.cut_low[at])
+    errors[:, 2] *= seen.has_depth[at]
+    variances = np.empty_like(errors)
+    variances[:, :2] = (np.where(cut, _CUT_CENTRE_ERROR, _CENTRE_ERROR) * larger) ** 2
+    variances[:, :2] += POSE_ERROR**2 + (0.7 * lacking) ** 2
+    variances[:, 2] = (
+        seen.depth_variances[at] + seen.scale_variance + body_variances(larger, seen.is_cut[at])
+    )
+    misfits = errors**2 / variances
+    # A detection that is far off counts for less, but a run of them wears down what was known.
+    pulls = slopes.swapaxes(1, 2) / (variances * (1 + misfits / 9))[:, None]
+    information = pulls @ slopes
+    vector = information @ part["position"][..., None] + pulls @ errors[..., None]
+    surprise = np.minimum(_SURPRISE / (misfits.sum(axis=1) + 1e-9), 1)
+
+    ratios = np.minimum(np.maximum(halves / known, np.where(cut, 1, 0.6)), 3)
+    rates = np.where(part["whole"][:, order] | (ratios < 1), 0.3, 0.8)
+    growth = ratios ** np.minimum(rates * weight + (part["looks"] < 1)[:, None] * 0.2, 1)
+    # What was taken for the centre of an object that turns out to be larger was not its centre.
+    outgrown = np.where(part["whole"][:, order], 1, growth).max(axis=1)
+    walks = part["family"] == WALKERS
+    kept = np.where(walks, np.exp(-5 * (now.clock - part["clock"]) - weight), surprise**weight)
+    rays = part["position"] - origin
+    distances = np.sqrt((rays**2).sum(axis=1))
+    moved = np.sqrt(((part["seen_from"] - origin) ** 2).sum(axis=1)) / distances
+    novelty = np.minimum(moved / _NEW_VIEWPOINT + np.where(part["looks"] < 4, 1, 0.25) * weight, 1)
+    part["position"], part["covariance"] = store.fuse(
+        rows,
+        rays,
+        np.concatenate([information, vector], axis=2),
+        np.where(walks, 1, novelty),
+        np.maximum(kept / outgrown**3, 1e-4),
+    )
+    depths = np.maximum((part["position"] - origin) @ pose[:3, 2], 0.05)
+    # An outline is an angle times a depth, so it follows the depth.
+    part["outline"] *= growth[:, order] * (depths / np.exp(places[:, 2]))[:, None] ** 0.7
+    part["whole"] |= ~cut[:, order]
+
+    index = seen.indices[at]
+    sizes = view.sizes[index] * (depths / np.exp(seen.places[at, 2]))[:, None]
+    trust = weight * (1 - 0.95 * seen.is_cut[at]) / (1 + 9 * (lacking / known).sum(1))
+    _add_boxes(part, sizes, view.headings[index], pose, trust)
+    _vote(store, part, seen, at, view, weight)
+    rate = (weight / (np.minimum(part["looks"], 10) + weight))[:, None]
+    part["surfaces"] += rate * (view.surfaces[index] - part["surfaces"])
+    part["looks"] += weight
+    part["support"] += weight * seen.gains[at]
+    fade = np.minimum(_MEMORY / (part["looks"] + part["misses"]), 1)
+    for name in ("looks", "support", "misses"):
+        part[name] *= fade
+    part["votes"] *= fade[:, None]
+    part["absence"], part["reach"] = 0, np.maximum(part["reach"], distances)
+    part["seen_from"], part["last_seen_ns"] = origin, view.stamp_ns
+    part["clock"], part["travel"] = now.clock, now.travel
+    if walks.any():
+        apart = np.abs(project(part["rest"], pose)[0] - seen.places[at])
+        apart[:, 2] = np.maximum(apart[:, 2] - 2 * np.sqrt(variances[:, 2]), 0)
+        walked = walks & (np.sqrt((apart**2).sum(axis=1)) * depths > _STEP)
+        part["rest"][walked], part["walked"][walked] = part["position"][walked], now.clock
+    return part
+
+
+def _add_boxes(part: Rows, sizes: Reals, headings: Floats, pose: Pose, trust: Reals) -> None:
+    """Average upright boxes. As matrices, a length and a width may change places freely."""
+    # Only one whose sides are like those of its outline.
+    usable = (np.abs(sizes) <= 5 * part["outline"].max(axis=1, keepdims=True)).all(axis=1)
+    usable &= (np.abs(headings) < 1.01).all(axis=1)
+    sizes, trust = np.where(usable[:, None], np.abs(sizes), 0), trust * usable
+    headings = np.where(usable[:, None], headings, 0) @ pose[:2, :3].T
+    along = headings[:, :, None] * headings[:, None]
+    squares = (sizes**2)[:, :, None, None]
+    footprints = along * (squares[:, 0] - squares[:, 1]) + np.eye(2) * squares[:, 1]
+    part["boxed"] = np.minimum(part["boxed"] + trust, 20)
+    rate = trust / (part["boxed"] + 1e-12)
+    part["footprint"] += rate[:, None, None] * (footprints - part["footprint"])
+    part["height"] += rate * (sizes[:, 2] - part["height"])
+
+
+def _vote(
+    store: Landmarks, part: Rows, seen: Sightings, at: Indices, view: View, weight: float
+) -> None:
+    gains, agrees = weight * seen.gains[at], seen.codes[at] == part["codes"][:, 0]
+    part["votes"][:, 0] += gains * agrees
+    for place in (~agrees).nonzero()[0].tolist():
+        code = int(seen.codes[at[place]])
+        store.names.setdefault(code, view.labels[seen.indices[at[place]]])
+        add_votes(store, part[place], {code: gains[place]})
+
+
+def add_votes(store: Landmarks, row: np.void, votes: dict[int, float]) -> None:
+    """Count votes for some labels in one row, which keeps the few that have the most."""
+    tally = dict(zip(row["codes"].tolist(), row["votes"].tolist(), strict=True))
+    tally |= {code: tally.get(code, 0) + count for code, count in votes.items()}
+    tally.pop(0, None)
+    best = sorted(tally, key=lambda code: -tally[code])[: len(row["codes"])]
+    row["codes"][: len(best)], row["votes"][: len(best)] = best, [tally[code] for code in best]
+    row["family"] = kind_of(store.names[best[0]])[1]

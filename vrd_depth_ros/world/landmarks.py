@@ -1,0 +1,171 @@
+"""The world's memory: a table with one row of fixed size for each object, confirmed or not.
+
+An object's position is kept as information for each of twenty directions from which it can be
+seen. Views from one direction share their errors, so they are averaged; the directions are added.
+A camera that stands still thus never grows sure of a wrong depth, and one that walks round an
+object fixes it by its bearings.
+"""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vrd_depth_ros.core.arrays import Indices
+from vrd_depth_ros.world.view import LASTING, SURFACES
+
+Reals = NDArray[np.float64]
+Rows = NDArray[Any]
+"""Some rows of the table."""
+
+MAX_ROWS = 20_000
+LINKS, VOTES = 8, 4
+_SIDE_MEMORY = 8.0
+"""The views from one direction that are averaged; older ones fade."""
+_GOLDEN = (1 + 5**0.5) / 2
+_CORNERS = [
+    *product((-1, 1), repeat=3),
+    *(np.roll((0, a / _GOLDEN, b * _GOLDEN), n) for a, b, n in product((-1, 1), (-1, 1), range(3))),
+]
+_SIDES = np.array(_CORNERS, np.float64).T
+"""[3, 20]: the corners of a dodecahedron."""
+
+ROW = np.dtype(
+    [
+        ("serial", "i8"),  # Never used again; 0 in a free row.
+        ("named", "?"),  # It has an id.
+        ("shown", "?"),  # It is confirmed, and has not gone.
+        ("whole", "?", 2),  # It has been seen across, and down, uncut by the picture's edge.
+        ("codes", "i8", VOTES),  # Its labels, the most voted first.
+        ("votes", "f8", VOTES),
+        ("family", "i8"),
+        ("position", "f8", 3),
+        ("covariance", "f8", (3, 3)),
+        ("outline", "f8", 2),  # The metres that its detections span, across and down.
+        ("footprint", "f8", (2, 2)),  # The squares of its length and width, along their axes.
+        ("height", "f8"),
+        ("boxed", "f8"),  # The weight of the boxes behind those two.
+        ("looks", "f8"),  # Its detections, in the looks of `cameras.LOOK`.
+        ("support", "f8"),  # The same, weighted by their scores.
+        ("misses", "f8"),  # Views in which it should have been detected.
+        ("absence", "f8"),  # The evidence, since its last detection, that it has gone.
+        ("reach", "f8"),  # The farthest that it has been detected from.
+        ("seen_from", "f8", 3),
+        ("first_seen_ns", "i8"),
+        ("last_seen_ns", "i8"),
+        ("clock", "f8"),  # The world's own seconds, and metres of travel, when it was last seen.
+        ("travel", "f8"),
+        ("rest", "f8", 3),  # Where it was when it last moved, and the clock then.
+        ("walked", "f8"),
+        ("surfaces", "f8", len(SURFACES)),
+        ("link_rows", "i8", LINKS),
+        ("link_serials", "i8", LINKS),
+        ("link_weights", "f4", LINKS),
+        ("links", "f4", (LINKS, len(LASTING))),
+    ],
+    align=True,
+)
+_BYTES = np.dtype((np.void, ROW.itemsize))
+
+
+class Landmarks:
+    """The table. A row keeps its place for life; `take` copies some out, and `put` stores them."""
+
+    def __init__(self) -> None:
+        self.table: Rows = np.zeros(0, ROW)
+        self.sides = np.zeros((0, _SIDES.shape[1], 13))
+        """By row and direction, weighted sums: the information matrix, its vector, the weight."""
+        self.ids: list[str] = []
+        self.names: dict[int, str] = {}
+        """The detector's name for each label's code."""
+        self._free: list[int] = []
+        self._serial = 0
+
+    def __len__(self) -> int:
+        return len(self.table) - len(self._free)
+
+    def take(self, rows: Indices) -> Rows:
+        """Return a copy of some rows."""
+        return self.table.view(_BYTES)[rows].view(ROW)
+
+    def put(self, rows: Indices, part: Rows) -> None:
+        """Store changed rows."""
+        self.table.view(_BYTES)[rows] = part.view(_BYTES)
+
+    def add(self, count: int) -> Indices:
+        """Return so many new rows, which are zero but for their serials."""
+        if (lacking := count - len(self._free)) > 0:
+            size, more = len(self.table), max(lacking, len(self.table) // 4, 64)
+            self.table = np.concatenate([self.table, np.zeros(more, ROW)], dtype=ROW)
+            self.sides = np.concatenate([self.sides, np.zeros((more, *self.sides.shape[1:]))])
+            self.ids += [""] * more
+            self._free[:0] = reversed(range(size, size + more))
+        rows = np.array([self._free.pop() for _ in range(count)], np.intp)
+        self.table["serial"][rows] = self._serial + 1 + np.arange(count)
+        self._serial += count
+        return rows
+
+    def remove(self, rows: Indices) -> None:
+        """Free some rows. Links to them lapse, as their serials no longer fit."""
+        self.put(rows, np.zeros(len(rows), ROW))
+        self.sides[rows] = 0
+        for row in rows.tolist():
+            self.ids[row] = ""
+            self._free.append(row)
+
+    def fuse(
+        self, rows: Indices, rays: Reals, measured: Reals, weights: Reals, kept: Reals
+    ) -> tuple[Reals, Reals]:
+        """Add a view of each row, and return the positions and covariances that result.
+
+        `rays` lead from the camera to the objects, and `measured` is [N, 3, 4]: each information
+        matrix beside its vector. What was known before is first multiplied by `kept`.
+        """
+        sides = self.sides[rows] * kept[:, None, None]
+        at = np.arange(len(rows)), side_of(rays)
+        sums = sides[at]
+        sums[:, :12] += measured.reshape(-1, 12) * weights[:, None]
+        sums[:, 12] += weights
+        sides[at] = sums * (_SIDE_MEMORY / np.maximum(sums[:, 12:], _SIDE_MEMORY))
+        self.sides[rows] = sides
+        return _solve(sides)
+
+    def familiarity(self, rows: Indices, rays: Reals) -> Reals:
+        """Return from 0 to 1 how often each row has been detected from this direction."""
+        return np.asarray(np.minimum(self.sides[rows, side_of(rays), 12] / 1.5, 1))
+
+    def absorb(self, row: int, other: int) -> None:
+        """Fuse into a row what another knows of their position."""
+        self.sides[row] += self.sides[other]
+        position, covariance = _solve(self.sides[row][None])
+        self.table["position"][row], self.table["covariance"][row] = position[0], covariance[0]
+
+    def move(self, rows: Indices, poses: Reals) -> None:
+        """Carry rows, with all that is known of them, each through its own [4, 4] transform."""
+        part, turn, shift = self.take(rows), poses[:, :3, :3], poses[:, :3, 3]
+        for name in ("position", "seen_from", "rest"):
+            part[name] = (turn @ part[name][..., None])[..., 0] + shift
+        part["covariance"] = turn @ part["covariance"] @ turn.swapaxes(1, 2)
+        level = turn[:, :2, :2]
+        part["footprint"] = level @ part["footprint"] @ level.swapaxes(1, 2)
+        self.put(rows, part)
+        which, side = np.nonzero(self.sides[rows, :, 12])
+        sums, turn, shift = self.sides[rows[which], side], turn[which], shift[which, :, None]
+        known = turn @ sums[:, :12].reshape(-1, 3, 4)
+        matrix = known[..., :3] @ turn.swapaxes(1, 2)
+        sums[:, :12] = np.concatenate([matrix, known[..., 3:] + matrix @ shift], 2).reshape(-1, 12)
+        self.sides[rows] = 0
+        directions = (turn @ _SIDES.T[side, :, None])[..., 0]
+        np.add.at(self.sides, (rows[which], side_of(directions)), sums)
+
+
+def side_of(rays: Reals) -> Indices:
+    """Return the nearest of the twenty directions to each ray."""
+    return np.asarray((rays @ _SIDES).argmax(axis=1))
+
+
+def _solve(sides: Reals) -> tuple[Reals, Reals]:
+    known = (1 / np.maximum(sides[:, None, :, 12], 1) @ sides[..., :12]).reshape(-1, 3, 4)
+    covariance = np.asarray(np.linalg.inv(known[..., :3]), np.float64)
+    return (covariance @ known[..., 3:])[..., 0], (covariance + covariance.swapaxes(1, 2)) / 2

@@ -1,0 +1,80 @@
+"""The relations that do not depend on the viewpoint, averaged over the views of both ends."""
+
+import numpy as np
+
+from vrd_depth_ros.core.arrays import Floats, Indices, Mask
+from vrd_depth_ros.world.landmarks import Landmarks, Reals, Rows
+from vrd_depth_ros.world.view import LASTING
+
+PREDICATES = tuple(LASTING)
+NEXT_TO = PREDICATES.index("next to")
+_WORTH_KEEPING = 0.3
+_MEMORY = 12.0
+_WORTH = np.array([2, 2, 1.5, 1], np.float32)
+"""By predicate: where an object has more relations than room, what holds it up stays."""
+_WIDEST_GAP = np.array([0.3, 0.3, 1.5, 1.0])
+"""By predicate, in metres: objects that are farther apart have been moved since."""
+
+
+def update_links(
+    store: Landmarks, rows: Indices, part: Rows, confidence: Floats, weight: float
+) -> None:
+    """Add a frame's [N, N, predicates] table to `part`, the rows of its N objects."""
+    count, place = len(rows), np.full(len(store.table), -1)
+    place[rows] = own = np.arange(count)
+    other = place[part["link_rows"]]
+    live = store.table["serial"][part["link_rows"]] == part["link_serials"]
+    subjects, slots = (live & (other >= 0) & (part["link_serials"] > 0)).nonzero()
+    targets = other[subjects, slots]
+    weights = np.minimum(part["link_weights"][subjects, slots] + weight, _MEMORY)
+    change = confidence[subjects, targets] - part["links"][subjects, slots]
+    part["links"][subjects, slots] += (weight / weights)[:, None] * change
+    part["link_weights"][subjects, slots] = weights
+
+    offers = (confidence * _WORTH * (confidence >= _WORTH_KEEPING)).max(axis=2)
+    offers[subjects, targets] = offers[own, own] = 0
+    worth = (part["links"] * _WORTH).max(axis=2) * live
+    # One new link for each object and frame bounds the work; the rest come with the next frames.
+    targets, slots = offers.argmax(axis=1), worth.argmin(axis=1)
+    new = (offers[own, targets] > 1.2 * worth[own, slots]).nonzero()[0]
+    if len(new):
+        targets, at = targets[new], (new, slots[new])
+        part["link_rows"][at], part["link_serials"][at] = rows[targets], part["serial"][targets]
+        # The earlier views of the pair did not show this relation, and count against it.
+        earlier = np.minimum(part["looks"][new], part["looks"][targets]) > 5
+        part["link_weights"][at] = weight + earlier
+        part["links"][at] = confidence[new, targets] * (weight / (weight + earlier))[:, None]
+
+
+def inherit_links(store: Landmarks, row: int, other: int) -> None:
+    """Give a row the links of another, which turned out to be the same object."""
+    table = store.table
+    aimed = table["link_serials"] == table["serial"][other]
+    aimed &= ~(table["link_serials"] == table["serial"][row]).any(axis=1, keepdims=True)
+    aimed[row] = False
+    table["link_rows"][aimed], table["link_serials"][aimed] = row, table["serial"][row]
+    held = {0, table["serial"][row], *table["link_serials"][row].tolist()}
+    spare = (table["link_serials"][row] == 0).nonzero()[0]
+    slots = [slot for slot, serial in enumerate(table["link_serials"][other]) if serial not in held]
+    for free, slot in zip(spare, slots, strict=False):
+        for name in ("link_rows", "link_serials", "link_weights", "links"):
+            table[name][row, free] = table[name][other, slot]
+
+
+def read_links(
+    store: Landmarks, subjects: Mask, targets: Mask, column: int, least: float
+) -> tuple[Indices, Indices, Reals]:
+    """Return the rows at both ends, and the confidence, of one predicate between chosen rows."""
+    table, rows = store.table, subjects.nonzero()[0]
+    which, slots = (table["links"][rows, :, column] >= max(least, 1e-6)).nonzero()
+    first = rows[which]
+    second = table["link_rows"][first, slots]
+    live = targets[second] & (table["serial"][second] == table["link_serials"][first, slots])
+    first, second, slots = first[live], second[live], slots[live]
+    ends = np.stack([first, second])
+    covariances = table["covariance"][ends]
+    allowed = np.sqrt((table["outline"][ends] ** 2).sum(axis=2)) / 2
+    allowed += np.sqrt(np.trace(covariances, axis1=2, axis2=3))
+    apart = np.linalg.norm(table["position"][first] - table["position"][second], axis=1)
+    near = apart < allowed.sum(axis=0) + _WIDEST_GAP[column]
+    return first[near], second[near], table["links"][first, slots, column][near].astype(np.float64)

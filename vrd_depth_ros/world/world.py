@@ -1,0 +1,201 @@
+"""The world: views go in, and objects, relations and answers come out."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vrd_depth_ros.camera.frame import checked_pose
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.transforms import Pose
+from vrd_depth_ros.core.arrays import Indices
+from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.world import fusion, questions
+from vrd_depth_ros.world.absence import count_misses
+from vrd_depth_ros.world.association import associate
+from vrd_depth_ros.world.cameras import Cameras, Moment
+from vrd_depth_ros.world.describing import LIKELY, restore, whole_graph
+from vrd_depth_ros.world.duplicates import Duplicates
+from vrd_depth_ros.world.existence import Existence
+from vrd_depth_ros.world.files import WorldFile, read_world, world_to_json
+from vrd_depth_ros.world.graph import Answer, Found, WorldGraph
+from vrd_depth_ros.world.landmarks import Landmarks, Reals
+from vrd_depth_ros.world.links import update_links
+from vrd_depth_ros.world.relocalisation import Relocalisation
+from vrd_depth_ros.world.sightings import Expected, Sightings
+from vrd_depth_ros.world.view import View
+
+_TIDY_SECONDS, _PRUNE_SECONDS = 1.0, 60.0
+
+
+class World:
+    """Remembers each real object once, from the views of any number of cameras.
+
+    Its frame stands still, and has z up. One thread at a time uses a world.
+
+        world = World()
+        world.update(model.process(rgb, detections, camera=camera, pose=pose, stamp_ns=now).view)
+        for found in world.find("cup"):
+            print(found.sentence())
+    """
+
+    def __init__(self, frame_id: str = "world") -> None:
+        self.frame_id = frame_id
+        self.viewpoint: Reals | None = None
+        """Where the camera of the last view was."""
+        self._existence = Existence()
+        self.clear()
+
+    def __len__(self) -> int:
+        """The number of confirmed objects."""
+        return int(self._store.table["shown"].sum())
+
+    def clear(self) -> None:
+        """Forget every object. Their ids are not given again."""
+        self._store, self._cameras = Landmarks(), Cameras()
+        self._duplicates, self._relocalisation = Duplicates(), Relocalisation()
+        self._tidied = self._pruned = 0.0
+
+    def update(
+        self, view: View, pose: ArrayLike | None = None, odom: ArrayLike | None = None
+    ) -> list[str]:
+        """Fuse a view, and return the ids of the confirmed objects that it shows.
+
+        `pose` is the [4, 4] optical frame, by default the view's own. With `odom`, the latest pose
+        of the odometry's frame in the world, `pose` is in that frame, and `odom` may jump.
+        """
+        pose = view.pose if pose is None else pose
+        if pose is None or view.camera is None:
+            raise InputError(
+                "The world needs each view's pose and intrinsics. Pass `pose` and `camera` to "
+                "`process`."
+            )
+        placed, before = checked_pose(pose), self._cameras.last_pose(view.frame_id)
+        store, now = self._store, self._cameras.advance(view.frame_id, view.stamp_ns, placed)
+        if odom is not None:
+            correction = checked_pose(odom, "odom")
+            self._relocalisation.correct(store, correction, placed, before, now)
+            placed = correction @ placed
+        self.viewpoint = placed[:3, 3].copy()
+        rows = self._fuse(view, view.camera, placed, now).tolist() if now.weight else []
+        if now.clock - self._tidied >= _TIDY_SECONDS:
+            self._tidy(now.clock)
+        return [store.ids[row] for row in rows if store.table["shown"][row]]
+
+    def move(self, frame_id: str, pose: Pose) -> None:
+        """Express everything in another frame, given the present frame's pose in that one."""
+        rows = self._store.table["serial"].nonzero()[0]
+        self._store.move(rows, np.broadcast_to(pose, (len(rows), 4, 4)))
+        self.frame_id, self._relocalisation = frame_id, Relocalisation()
+        if self.viewpoint is not None:
+            self.viewpoint = pose[:3, :3] @ self.viewpoint + pose[:3, 3]
+
+    def graph(self) -> WorldGraph:
+        """Return the confirmed objects, and the relations between them that are likely."""
+        return whole_graph(self._store, self.frame_id)
+
+    def ids(self) -> list[str]:
+        """Return the ids of the confirmed objects."""
+        return [self._store.ids[row] for row in self._store.table["shown"].nonzero()[0].tolist()]
+
+    def query(
+        self,
+        subject: str = "*",
+        predicate: str = "*",
+        target: str = "*",
+        min_score: float = LIKELY,
+        *,
+        viewpoint: ArrayLike | None = None,
+        since_ns: int | None = None,
+    ) -> Answer:
+        """Return the matches of a pattern such as ("cup", "on", "*"), the surest first.
+
+        Left, right, in front and behind are as seen from `viewpoint`, by default the last camera.
+        With `since_ns`, only objects that have been seen since then count.
+        """
+        pattern, eye = (subject, predicate, target), self._eye(viewpoint)
+        return questions.query(self._store, self.frame_id, pattern, min_score, eye, since_ns)
+
+    def find(
+        self,
+        pattern: str,
+        limit: int = questions.MAX_MATCHES,
+        *,
+        viewpoint: ArrayLike | None = None,
+        since_ns: int | None = None,
+    ) -> list[Found]:
+        """Return the objects of a label, `id 7` or `*`, the nearest first; `limit=0` gives all."""
+        return questions.find(self._store, pattern, self._eye(viewpoint), max(limit, 0), since_ns)
+
+    def to_json(self) -> str:
+        """Return the world as its file holds it."""
+        return world_to_json(self.graph(), self._existence.next_id)
+
+    def save(self, path: str | Path) -> None:
+        """Write the world atomically. Nothing but a sound world file is ever replaced."""
+        file = WorldFile(Path(path))
+        file.read()
+        file.write(self.to_json())
+
+    @classmethod
+    def load(cls, path: str | Path) -> "World":
+        """Return the world in a file."""
+        return cls.of(*read_world(Path(path).expanduser()))
+
+    @classmethod
+    def of(cls, graph: WorldGraph, next_id: int = 1) -> "World":
+        """Return a world that remembers a graph."""
+        world = cls(graph.frame_id)
+        restore(world._store, graph)
+        numbers = [int(o.id) for o in graph.objects if o.id.isdecimal() and len(o.id) < 19]
+        world._existence.next_id = max(next_id, max(numbers, default=0) + 1)
+        return world
+
+    def _eye(self, viewpoint: ArrayLike | None) -> Reals | None:
+        if viewpoint is None:
+            return self.viewpoint
+        eye = np.asarray(viewpoint, np.float64)
+        if eye.shape != (3,) or not math.isfinite(eye.sum()):
+            raise InputError(f"viewpoint must be x, y and z in the world, not {viewpoint!r:.80}.")
+        return eye
+
+    def _fuse(self, view: View, camera: Camera, pose: Pose, now: Moment) -> Indices:
+        store, seen = self._store, Sightings(view, camera)
+        self._relocalisation.check(store, seen, pose, now)
+        expected = Expected(store, seen, view, camera, pose, now)
+        matches = associate(seen, expected)
+        seen.places[:, 2] -= matches.scale * seen.has_depth
+        missed = expected.in_picture.copy()
+        missed[matches.objects] = False
+        going = count_misses(
+            store, expected, missed.nonzero()[0], view, camera, pose, matches.scale, now
+        )
+        at, rows = matches.sightings, expected.rows[matches.objects]
+        if not len(seen):
+            return rows
+        twins = self._duplicates.find(seen, expected, matches, now.weight)
+        # A second box within an object's own, at its depth, is a part of it.
+        new = ~(matches.fits[:, matches.objects] & seen.nested[:, at]).any(axis=1)
+        new &= seen.has_depth | ~seen.is_cut
+        if new.any():
+            rows = np.concatenate(
+                [rows, fusion.start(store, seen, new.nonzero()[0], view, pose, now)]
+            )
+            at = np.concatenate([at, new.nonzero()[0]])
+        part, index = fusion.fuse(store, rows, seen, at, view, pose, now), seen.indices[at]
+        update_links(store, rows, part, view.relations[index[:, None], index], now.weight)
+        store.put(rows, part)
+        self._existence.confirm(store, rows, part, going)
+        for pair in twins:
+            self._duplicates.merge(store, pair)
+        return rows
+
+    def _tidy(self, clock: float) -> None:
+        store, self._tidied = self._store, clock
+        self._existence.tidy(store, clock)
+        if clock - self._pruned >= _PRUNE_SECONDS:
+            self._pruned = clock
+            self._duplicates.keep_only(set(store.table["serial"].tolist()))
+            used = np.unique(store.table["codes"]).tolist()
+            store.names = {code: store.names[code] for code in used if code}
