@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import yaml
 
 from vrd_depth_ros.settings import PARAMETERS, Settings, parameter_table
-from vrd_depth_ros.settings.files import NODE_NAME, load_settings
+from vrd_depth_ros.settings.files import NODE_NAME, WORLD_NODE_NAME, load_settings
 from vrd_depth_ros.stream.outputs import TOPICS
 
 ROOT = Path(__file__).parents[2]
@@ -29,7 +29,11 @@ def test_it_names_only_inputs_parameters_files_and_executables_that_exist():
     remapped = {each.get("from") for each in LAUNCH.iter("remap")}
     assert remapped == {"image", "camera_info", "detections", "label_info", "sensor_depth", "scan"}
     overridden = set(re.findall(r'(\w+)=r"', TEXT))
-    assert overridden == {"model", "backend", "labels"} <= set(PARAMETERS)
+    assert (
+        overridden - {"world_file"}
+        == {"model", "backend", "labels", "world_frame"}
+        <= set(PARAMETERS)
+    )
     for path in re.findall(r"\$\((?:find-pkg-share vrd_depth_ros|var share)\)/([\w/.]+)", TEXT):
         assert (ROOT / path).is_file()
     for node in LAUNCH.iterfind(".//node[@pkg='vrd_depth_ros']"):
@@ -54,6 +58,13 @@ def test_rviz_shows_depth_overlay_points_and_markers_with_fitting_displays():
     }
     wanted = ("depth/image", "overlay", "points", "markers")
     assert shown == {topic: TOPICS[topic].rpartition("/")[2] for topic in wanted}
+
+
+def test_the_worlds_rviz_shows_its_markers():
+    config = yaml.safe_load((ROOT / "rviz" / "vrd_world.rviz").read_text())
+    displays = config["Visualization Manager"]["Displays"]
+    (markers,) = (each for each in displays if each["Class"].endswith("/MarkerArray"))
+    assert markers["Topic"]["Value"] == f"{WORLD_NODE_NAME}/markers"
 
 
 def test_the_manual_lists_every_output_and_parameter():

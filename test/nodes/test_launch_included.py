@@ -28,7 +28,7 @@ with open("reports", "a") as file:
     print(json.dumps({node.get_fully_qualified_name(): report}), file=file)
 """
 PROGRAMS = {
-    "vrd_depth_ros": ("vrd_depth_node", "vrd_detector_node", "vrd_rviz", "other"),
+    "vrd_depth_ros": ("vrd_depth_node", "vrd_detector_node", "vrd_world_node", "vrd_rviz", "other"),
     "rviz2": ("rviz2",),
 }
 
@@ -108,6 +108,14 @@ def test_large_images_sets_the_releases_variable(launch, ros_env, variables, exp
         pytest.skip("the profile is not used on Humble's loopback")
     nodes = launch(include(large_images="true"), **variables)
     assert [name for name in nodes["/vrd_depth"] if "PROFILES" in name] == expected
+
+
+def test_the_world_node_gets_its_file_and_rviz_its_frame(launch):
+    nodes = launch(include(world="true", world_file="/my maps/world.json", rviz="true"))
+    assert set(nodes) == {"/vrd_depth", "/vrd_world", "/vrd_rviz"}
+    assert nodes["/vrd_world"]["world_file"] == "/my maps/world.json"
+    assert "world_frame" not in nodes["/vrd_world"]
+    assert nodes["/vrd_rviz"]["world"] is True
 
 
 def test_a_missing_parameter_file_stops_the_launch(launch, capfd):

@@ -93,7 +93,8 @@ def from_manual(name):
 
 class TestOneNode:
     @pytest.fixture(scope="class")
-    def robot(self):
+    @classmethod
+    def robot(cls):
         with running() as (_, robot):
             robot.first = robot.ask("find", object="cup")
             robot.show("front", HOME, placed=False)

@@ -1,6 +1,7 @@
 """`replay --world`, the Python interface and `evaluate world`, on the real model."""
 
 import json
+import re
 from dataclasses import replace
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from support.bags import MS, scene, stamp
+from support.project import ROOT
 from support.worlds import eye
 from vrd_depth_ros import Camera, Model, World
 from vrd_depth_ros.camera.pictures import write_picture
@@ -34,11 +36,13 @@ def test_replay_and_python_give_one_world_and_the_report_draws_it(replay, photo,
     ]
     photo = type(photo)(**vars(photo) | {"detections": named})
     file, page = tmp_path / "world.json", tmp_path / "report.html"
-    replay(rows_with_tf(photo), "--world", file, "--report", page)
+    run = replay(rows_with_tf(photo), "--world", file, "--report", page)
     written = json.loads(file.read_text())
     assert (written["format_version"], written["frame_id"]) == (1, "odom")
     places = {each["label"]: each["position"] for each in written["objects"]}
-    assert places["motorcycle"] == pytest.approx((1.1, 4.8, 1.2), abs=0.8)
+    for each in run.graphs[-1]["objects"]:
+        surface = (POSE @ (*each["position"], 1))[:3]
+        assert places[each["label"]] == pytest.approx(surface, abs=max(each["size"]) / 2)
 
     world, camera = World("odom"), Camera.pinhole(370, 250, photo.fx)
     with Model(outdoor_check=False) as model:
@@ -46,7 +50,7 @@ def test_replay_and_python_give_one_world_and_the_report_draws_it(replay, photo,
             world.update(
                 model.process(photo.rgb, named, camera=camera, pose=POSE, stamp_ns=at).view
             )
-    assert len(world) == len(places) >= 5
+    assert len(world) == len(places) == len(named)
     for each in world.graph().objects:
         assert each.position == pytest.approx(places[each.label], abs=0.02)
 
@@ -54,6 +58,15 @@ def test_replay_and_python_give_one_world_and_the_report_draws_it(replay, photo,
     assert text.count("<polygon") == text.count('<td class="timeline">') == len(places)
     assert "&lt;b&gt;bench #" in text
     assert "<b>bench" not in text
+
+
+def test_the_manuals_python_and_file(tmp_path, monkeypatch, capsys, cli):
+    page = (ROOT / "docs" / "world.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(re.findall(r"```python\n(.*?)```", page, re.S)[-1], {})
+    assert capsys.readouterr().out.startswith("motorcycle #1 is at (")
+    (tmp_path / "own.json").write_text(re.findall(r"```json\n(.*?)```", page, re.S)[0])
+    assert World.load("own.json").query("cup", "on", "table")
 
 
 def test_with_no_tf_replay_fails_says_what_to_do_and_writes_no_world(replay, photo, tmp_path):

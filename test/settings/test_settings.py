@@ -90,6 +90,14 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, text, message):
         load_settings(file=file)
 
 
+def test_of_the_world_nodes_section_only_its_frame_applies(tmp_path):
+    (file := tmp_path / "robot.yaml").write_text(
+        "vrd_world: {ros__parameters: {world_frame: site, world_file: a.json}}\n"
+        "vrd_depth: {ros__parameters: {max_rate: 5}}\n"
+    )
+    assert load_settings(file=file) == Settings(world_frame="site", max_rate=5)
+
+
 def test_the_table_has_a_row_for_every_parameter():
     rows = parameter_table().splitlines()[2:]
     assert [row.split("`")[1] for row in rows] == list(PARAMETERS)

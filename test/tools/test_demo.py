@@ -1,5 +1,6 @@
 """`make demo`, with its three real nodes."""
 
+import math
 import os
 import re
 import signal
@@ -33,7 +34,10 @@ def test_the_samples_give_triples_and_pictures(tmp_path):
     output = run("make", "demo", f"ARGS=--out {tmp_path}", cwd=ROOT)
     assert re.search(CUP_ON_TABLE, output), output
     pictures = sorted(tmp_path.glob("*.jpg"))
-    assert [path.stem for path in pictures] == ["001-coffee", "002-astronaut", "003-motorcycle"]
+    names = ["001-coffee", "002-astronaut", "003-motorcycle", "004-cup", "005-turned"]
+    assert [path.stem for path in pictures] == names
+    answer, truth = (map(float, each.split(",")) for each in re.findall(r" at \((.*?)\)", output))
+    assert math.dist(answer, truth) < 0.15, output
     assert read_picture(pictures[0]).shape == (400, 2 * 600, 3)
     assert not re.search("Traceback|ERROR|FATAL", (tmp_path / "nodes.log").read_text())
 

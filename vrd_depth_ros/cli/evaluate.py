@@ -274,8 +274,8 @@ def world(
     if not (data and objects):
         raise EvaluationError("Give --data with --objects, the walk's true objects, or neither.")
     truth, dataset = read_world(objects)[0].objects, read_scored(data)
-    detect = recorded.detections_for(dataset.scenes, detections, detector)
     with scoring(settings_from(params, params_file), dataset) as (pipeline, about):
+        detect = recorded.detections_for(dataset.scenes, detections, detector, pipeline.settings)
         emit(recorded.measure_walk(pipeline, dataset.scenes, truth, detect, rate), about, json)
 
 

@@ -23,17 +23,18 @@ from vrd_depth_ros.graph.json_lines import read_graph_lines
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.scale.estimator import ScaleEstimator
 from vrd_depth_ros.scale.ground import measured_ground
+from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.world.graph import WorldObject
 from vrd_depth_ros.world.view import View, view_of
 from vrd_depth_ros.world.world import World
 
 
 def detections_for(
-    scenes: Sequence[Scene], lines: Path | None, model: str
+    scenes: Sequence[Scene], lines: Path | None, model: str, settings: Settings
 ) -> Callable[[Scene], list[Detection]]:
     """Return what gives a frame's detections: a file with a line for each, or else a detector."""
     if lines is None:
-        detector = open_detector(model)
+        detector = open_detector(model, settings=settings)
         return lambda scene: detector.detect(scene.rgb())
     frames = [
         [Detection(o.label, o.score, o.box) for o in line.graph.objects if o.detection_index >= 0]

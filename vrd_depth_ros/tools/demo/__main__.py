@@ -73,7 +73,7 @@ def demo(
                 {"source": source, "calibration": calibration, "hold": 0, "subscribers": 2},
             )
             views = _photographs(probe, nodes, viewer) if photographs else _video(nodes, viewer)
-            if shows_world := not (source or calibration or detector or params):
+            if shows_world := not (source or calibration):
                 views = chain(views, look_and_turn(probe, nodes, viewer))
             for name, view in views:
                 typer.echo(f"{name}: {view.describe()}")
