@@ -138,8 +138,8 @@ def _add_boxes(part: Rows, sizes: Reals, headings: Floats, pose: Pose, trust: Re
     usable = (np.abs(sizes) <= 5 * part["outline"].max(axis=1, keepdims=True)).all(axis=1)
     usable &= (np.abs(headings) < 1.01).all(axis=1)
     sizes, trust = np.where(usable[:, None], np.abs(sizes), 0), trust * usable
-    headings = np.where(usable[:, None], headings, 0) @ pose[:2, :3].T
-    along = headings[:, :, None] * headings[:, None]
+    level = np.where(usable[:, None], headings, 0) @ pose[:2, :3].T
+    along = level[:, :, None] * level[:, None]
     squares = (sizes**2)[:, :, None, None]
     footprints = along * (squares[:, 0] - squares[:, 1]) + np.eye(2) * squares[:, 1]
     part["boxed"] = np.minimum(part["boxed"] + trust, 20)

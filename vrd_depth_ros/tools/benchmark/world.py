@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count, islice
+from itertools import count, cycle, islice
 from typing import Annotated
 
 import numpy as np
@@ -49,7 +49,7 @@ class Hall:
         along = np.arange(-_RANGE, self._width, _STEP)
         self.tour: list[Pose] = [
             planar(self._width - x if back else x, y, math.pi * back, 1.3, 0.3) @ OPTICAL
-            for y, back in zip(lanes, np.arange(len(lanes)) % 2, strict=True)
+            for y, back in zip(lanes.tolist(), cycle((0, 1)))
             for x in along
         ]
 
