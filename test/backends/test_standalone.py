@@ -233,6 +233,16 @@ def test_another_depth_model_gives_its_own_metres(outside, backend, motorcycle):
         assert model.process(motorcycle.rgb, motorcycle.detections).graph.relations
 
 
+def test_another_depth_model_is_stored_once(outside):
+    folder = outside[0].folder
+    weights = load_file(folder / DEPTH_MODEL / "model.safetensors")
+    stored = b"".join(path.read_bytes() for path in folder.glob("graphs/networks/*"))
+    varied = [each for each in weights.values() if each.ndim > 1 and each.size > 256]
+    assert len(varied) > 20
+    assert not any(each.tobytes() in stored or each.T.tobytes() in stored for each in varied[::4])
+    assert {path.name for path in (folder / "graphs").iterdir()} == {"networks", "text"}
+
+
 def test_another_depth_model_runs_in_the_fastest_precision(outside):
     with running("openvino", bundle=outside[0]) as runner:
         assert runner.warnings == ()

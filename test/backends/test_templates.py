@@ -102,7 +102,8 @@ def stripped(folder, derive):
         layer.load_state_dict({"weight": derive(stored["a"], stored["b"].float())})
         write_onnx(layer, "products", {"input": np.ones((1, 8), np.float32)}, folder / "g.onnx")
     watcher.strip(folder / "g.onnx")
-    recipe = json.loads(json.dumps(watcher.recipe()))
+    watcher.write_recipe(folder)
+    recipe = json.loads((folder / recipes.RECIPE).read_text())
     recipes.write_weights(recipe, files, folder / WEIGHTS)
     return recipe, layer
 

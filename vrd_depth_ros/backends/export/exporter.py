@@ -1,6 +1,7 @@
 """The process that writes one part of an export: `python -m ... PART BUNDLE FOLDER`."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import cast
 
@@ -9,10 +10,14 @@ from safetensors.numpy import save_file
 
 from vrd_depth_ros.backends.export.graphs import KNOWN_LABELS, REFERENCE
 from vrd_depth_ros.backends.export.modules import REFERENCE_OBJECTS, Modules
+from vrd_depth_ros.backends.export.origins import origin_of
+from vrd_depth_ros.backends.export.recipes import KEPT
+from vrd_depth_ros.backends.export.recorder import Recorder
 from vrd_depth_ros.backends.export.templates import TOKENIZER
 from vrd_depth_ros.backends.reference import made_up_objects
 from vrd_depth_ros.backends.runtime import Network
 from vrd_depth_ros.backends.yardsticks import yardstick_input
+from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import VrdDepthError
 from vrd_depth_ros.detections.labels import VOCABULARIES
 from vrd_depth_ros.model.bundle import Bundle, open_bundle
@@ -35,6 +40,19 @@ def export_networks(bundle: Bundle, folder: Path) -> None:
     write_onnx(image, "image", picture, folder / "image.onnx")
     if use_int8(image):
         write_onnx(image, "image", picture, folder / "image_int8.onnx")
+
+
+def leave_out_weights(files: Mapping[str, Path], folder: Path) -> None:
+    """Replace the image graphs' weights by a recipe, which reads most of them from the files."""
+    recorder = Recorder(files)
+    kept: dict[str, Floats] = {}
+    for graph in sorted(folder.glob("image*.onnx")):
+        recorder.strip(graph, kept)
+    for path in folder.iterdir():  # Beyond 2 GB, PyTorch writes each weight to a file of its own.
+        if path.suffix != ".onnx" and path.name != REFERENCE:
+            path.unlink()
+    save_file(kept, folder / KEPT)
+    recorder.write_recipe(folder)
 
 
 def export_text(bundle: Bundle, folder: Path) -> None:
@@ -61,6 +79,8 @@ def export_part(part: str, bundle: Bundle, folder: Path) -> None:
     """Write the files of a part into a folder."""
     if part == "networks":
         export_networks(bundle, folder)
+        if outside := origin_of(part, bundle).depth_model_files:
+            leave_out_weights(outside, folder)
     elif part == "text":
         export_text(bundle, folder)
     elif part == "detector":

@@ -9,6 +9,7 @@ from pathlib import Path
 from vrd_depth_ros.backends.cache import Entry, cached, digest, read_entry
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.export.origins import WEIGHTS, Origin, origin_of
+from vrd_depth_ros.backends.export.recipes import RECIPE, fill
 from vrd_depth_ros.backends.export.templates import find_template
 from vrd_depth_ros.backends.reference import Reference
 from vrd_depth_ros.backends.runtime import Network
@@ -79,8 +80,19 @@ class Graphs:
         """Return one part, making it if need be."""
         if name not in self._parts:
             origin = origin_of(name, self._bundle)
-            self._parts[name] = self._own(name, origin.source) or self._cached(name, origin)
+            entry = self._stored(name, origin)
+            if RECIPE in entry.hashes:
+                make = partial(fill, entry, origin.depth_model_files)
+                entry = cached(FOLDER, digest(origin.source, entry.hashes), make, origin.source)
+            self._parts[name] = entry
         return self._parts[name]
+
+    def stored(self, name: str) -> Entry:
+        """Return a part as a bundle holds it: without a second copy of an outside depth model."""
+        return self._stored(name, origin_of(name, self._bundle))
+
+    def _stored(self, name: str, origin: Origin) -> Entry:
+        return self._own(name, origin.source) or self._cached(name, origin)
 
     def _cached(self, name: str, origin: Origin) -> Entry:
         template = find_template(name, origin)

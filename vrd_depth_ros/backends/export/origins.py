@@ -57,6 +57,12 @@ class Origin:
         """The digest of the code."""
         return digest(files=[_PACKAGE / path for path in (*self.code_files, *_EXPORTER)])
 
+    @property
+    def depth_model_files(self) -> dict[str, Path]:
+        """The weights of a bundle's outside depth model, by the names that recipes use."""
+        outside = (path for path in self.trained if path.parent.name == DEPTH_MODEL)
+        return {path.name: path for path in outside if path.suffix == ".safetensors"}
+
     def weight_files(self) -> dict[str, Path]:
         """Return the safetensors files by the names that recipes use, downloading any missing."""
         return {path.stem: path for path in self.trained} | {

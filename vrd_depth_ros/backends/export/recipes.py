@@ -10,6 +10,8 @@ a step's number and a shape, and a step is an operation with its arguments:
 Nobody writes one: `recorder.py` notes what PyTorch does to the weights during an export.
 """
 
+import json
+import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,14 +20,24 @@ import cv2
 import numpy as np
 from safetensors import safe_open
 
+from vrd_depth_ros.backends.cache import Entry
+from vrd_depth_ros.backends.export.origins import WEIGHTS
 from vrd_depth_ros.core.arrays import Floats
 
+RECIPE = "recipe.json"
 READ = "read"
+KEPT = "kept.safetensors"
+"""A file beside the recipe, for weights that no other file gives."""
 
 
 def _bicubic(maps: Floats, size: list[int], *_: object) -> Floats:
     planes = [cv2.resize(plane, size[::-1], interpolation=cv2.INTER_CUBIC) for plane in maps[0]]
     return np.stack(planes)[None]
+
+
+def _transposed(values: Floats) -> Floats:
+    """Reverse the axes; OpenCV moves a large matrix several times as fast as NumPy."""
+    return np.asarray(cv2.transpose(values)) if values.ndim == 2 else values.T
 
 
 def _slice(values: Floats, axis: int, start: int, end: int, step: int = 1) -> Floats:
@@ -45,7 +57,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "sqrt": np.sqrt,
     "sub": lambda first, second, alpha=1: first - alpha * second,
-    "t": np.transpose,
+    "t": _transposed,
     "transpose": np.swapaxes,
     "upsample_bicubic2d": _bicubic,
 }
@@ -70,6 +82,14 @@ def compute(steps: list[Any], files: Mapping[str, Path], value: Any) -> Any:
     else:
         result = OPERATIONS[operation](*compute(steps, files, arguments), **options)
     return np.asarray(result, np.float32).reshape(value["shape"])
+
+
+def fill(entry: Entry, files: Mapping[str, Path], folder: Path) -> None:
+    """Copy an entry that has a recipe, with the weights in the recipe's place."""
+    paths = {name: entry.checked(name) for name in entry.hashes}
+    for name in paths.keys() - {RECIPE, KEPT}:
+        shutil.copyfile(paths[name], folder / name)
+    write_weights(json.loads(paths[RECIPE].read_bytes()), {**paths, **files}, folder / WEIGHTS)
 
 
 def write_weights(recipe: Mapping[str, Any], files: Mapping[str, Path], path: Path) -> None:

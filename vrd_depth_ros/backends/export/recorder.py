@@ -1,6 +1,7 @@
 """Learns a recipe for the weights of ONNX graphs by watching PyTorch export them."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,8 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.export.origins import WEIGHTS
-from vrd_depth_ros.backends.export.recipes import OPERATIONS, READ, compute
+from vrd_depth_ros.backends.export.recipes import KEPT, OPERATIONS, READ, RECIPE, compute
+from vrd_depth_ros.core.arrays import Floats
 
 SMALLEST = 16
 """Tensors with fewer values stay in the graph."""
@@ -44,6 +46,7 @@ class Recorder(TorchDispatchMode):
         self._sizes: set[int] = set()
         self._weights: dict[int, dict[str, Any]] = {}
         self._end = 0
+        self._is_watched = False
         for role, path in files.items():
             for name, tensor in load_file(path).items():
                 if tensor.is_floating_point():
@@ -52,6 +55,7 @@ class Recorder(TorchDispatchMode):
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Watch all but the ONNX exporter itself, which fails under any dispatch mode."""
+        self._is_watched = True
         with self, patch("torch.onnx.export", _disable_current_modes()(torch.onnx.export)):
             yield
 
@@ -66,8 +70,12 @@ class Recorder(TorchDispatchMode):
             self._note(result, [name, arguments, kwargs or {}])
         return result
 
-    def strip(self, path: Path) -> None:
-        """Rewrite an ONNX file so that it finds its weights in `WEIGHTS`, beside it."""
+    def strip(self, path: Path, kept: dict[str, Floats] | None = None) -> None:
+        """Rewrite an ONNX file so that it finds its weights in `WEIGHTS`, beside it.
+
+        Weights that do not come from the files are added to `kept`, if that is given. The recipe
+        then reads them from a file of the name `KEPT`.
+        """
         model = onnx.load(path)
         graph = model.graph
         for node in list(graph.node):
@@ -77,9 +85,16 @@ class Recorder(TorchDispatchMode):
                 graph.node.remove(node)
         for tensor in graph.initializer:
             values = numpy_helper.to_array(tensor)
+            if values.size < SMALLEST or values.dtype != np.float32:
+                continue
             if (step := self._find(values)) is not None:
                 self._move_out(tensor, step, values)
-        if model.ByteSize() > LARGEST_GRAPH_BYTES:
+            elif kept is not None:
+                step, name = len(self._steps), str(len(kept))
+                kept[name] = values
+                self._note(torch.tensor(values), [READ, [KEPT, name], {}])
+                self._move_out(tensor, step, values)
+        if kept is None and model.ByteSize() > LARGEST_GRAPH_BYTES:
             largest = max(graph.initializer, key=lambda tensor: len(tensor.raw_data))
             raise BackendError(
                 f"{path.name} keeps too many weights, such as {largest.name}. They are computed "
@@ -87,8 +102,8 @@ class Recorder(TorchDispatchMode):
             )
         onnx.save(model, path)
 
-    def recipe(self) -> dict[str, Any]:
-        """Return the recipe for all the graphs that were stripped, without unused steps."""
+    def write_recipe(self, folder: Path) -> None:
+        """Write the recipe for all the graphs that were stripped, without unused steps."""
         numbers: dict[int, int] = {}
         steps: list[Any] = []
 
@@ -102,12 +117,12 @@ class Recorder(TorchDispatchMode):
                 numbers[value["step"]] = len(steps) - 1
             return value | {"step": numbers[value["step"]]}
 
-        return {"weights": renumbered(list(self._weights.values())), "steps": steps}
+        recipe = {"weights": renumbered(list(self._weights.values())), "steps": steps}
+        # On one line, which git's conversion of line ends leaves alone.
+        (folder / RECIPE).write_text(json.dumps(recipe, separators=(",", ":")))
 
     def _find(self, values: Any) -> int | None:
         """Return the step that gives an initializer; the exporter transposes linear layers'."""
-        if values.size < SMALLEST or values.dtype != np.float32:
-            return None
         step = self._known.get(_fingerprint(values))
         if step is None and (before := self._known.get(_fingerprint(values.T))) is not None:
             tensor = {"step": before, "shape": list(values.T.shape)}
@@ -137,15 +152,19 @@ class Recorder(TorchDispatchMode):
         step = self._known[_fingerprint(value.detach().numpy())]
         return {"step": step, "shape": list(value.shape)}
 
+    def _check(self, weight: dict[str, Any], values: Floats, name: str) -> None:
+        error = np.abs(compute(self._steps, self._files, weight) - values).max()
+        if not error <= 1e-4 * np.abs(values).max():
+            raise BackendError(
+                f"NumPy computes {name} {error:.2g} away from PyTorch. Mend "
+                f"`{self._steps[weight['step']][0]}`, or a step before it, in recipes.py."
+            )
+
     def _move_out(self, tensor: TensorProto, step: int, values: Any) -> None:
         if step not in self._weights:
             weight = {"step": step, "shape": list(values.shape), "offset": self._end}
-            error = np.abs(compute(self._steps, self._files, weight) - values).max()
-            if not error <= 1e-4 * np.abs(values).max():
-                raise BackendError(
-                    f"NumPy computes {tensor.name} {error:.2g} away from PyTorch. Mend "
-                    f"`{self._steps[step][0]}`, or a step before it, in recipes.py."
-                )
+            if self._is_watched:
+                self._check(weight, values, tensor.name)
             self._weights[step] = weight
             self._end += -(-values.nbytes // _ALIGNMENT) * _ALIGNMENT
         onnx.external_data_helper.set_external_data(

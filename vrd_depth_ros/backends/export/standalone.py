@@ -8,6 +8,7 @@ from vrd_depth_ros.backends.cache import Entry
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.export.graphs import FOLDER, Graphs, missing, require
 from vrd_depth_ros.backends.export.origins import DEPTH_MODEL
+from vrd_depth_ros.backends.export.recipes import RECIPE
 from vrd_depth_ros.backends.runtime import Network
 from vrd_depth_ros.core.outputs import EVERYTHING, Output
 from vrd_depth_ros.model.bundle import Bundle, write_manifest
@@ -55,8 +56,9 @@ def _copy_weights(bundle: Bundle, folder: Path, depth_model: DepthModel | None) 
 
 def _parts(graphs: Graphs, detector: bool) -> dict[str, Entry]:
     extra: list[Network] = ["detector"] if detector else []
-    parts = {name: graphs.part(name) for name in ("networks", "text", *extra)}
-    halved: list[Network] = ["image", *extra]
+    parts = {name: graphs.stored(name) for name in ("networks", "text", *extra)}
+    # An outside depth model's FP16 graph would be another copy of it.
+    halved: list[Network] = extra if RECIPE in parts["networks"].hashes else ["image", *extra]
     if not missing(("onnx",)):  # Otherwise the robot makes them: its `tensorrt` extra brings ONNX.
         parts |= {f"{name}_fp16": graphs.graph(name, "fp16").entry for name in halved}
     return parts

@@ -1,6 +1,5 @@
 """`make templates`: renews the stale templates of the default model, or the parts named."""
 
-import json
 import sys
 from contextlib import suppress
 from functools import partial
@@ -26,8 +25,7 @@ def write_template(part: str, bundle: Bundle, folder: Path) -> None:
         export_part(part, bundle, folder)
     for graph in sorted(folder.glob("*.onnx")):
         recorder.strip(graph)
-    # On one line, which git's conversion of line ends leaves alone.
-    (folder / templates.RECIPE).write_text(json.dumps(recorder.recipe(), separators=(",", ":")))
+    recorder.write_recipe(folder)
     (folder / templates.TOKENIZER).unlink(missing_ok=True)
 
 

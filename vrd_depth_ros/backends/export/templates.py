@@ -3,20 +3,18 @@
 They ship in models/templates, and `make templates` renews them.
 """
 
-import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from vrd_depth_ros.backends.cache import Entry, read_entry
 from vrd_depth_ros.backends.errors import BackendError
-from vrd_depth_ros.backends.export.origins import WEIGHTS, Origin
-from vrd_depth_ros.backends.export.recipes import write_weights
+from vrd_depth_ros.backends.export import recipes
+from vrd_depth_ros.backends.export.origins import Origin
 from vrd_depth_ros.core.resources import resource_dir
 from vrd_depth_ros.networks.pretrained import folder_of
 
 PARTS = ("networks", "text", "detector")
-RECIPE = "recipe.json"
 TOKENIZER = "tokenizer.json"
 
 
@@ -45,13 +43,9 @@ class Template:
     def fill(self, folder: Path) -> None:
         """Write the whole part into a folder."""
         try:
-            paths = {name: self.entry.checked(name) for name in self.entry.hashes}
+            recipes.fill(self.entry, self.origin.weight_files(), folder)
         except BackendError as error:
             raise _damaged(self.entry.folder) from error
-        recipe = json.loads(paths.pop(RECIPE).read_bytes())
-        for name, path in paths.items():
-            shutil.copyfile(path, folder / name)
-        write_weights(recipe, self.origin.weight_files(), folder / WEIGHTS)
         if text := self.origin.encoders.get("text"):
             shutil.copyfile(folder_of(text) / TOKENIZER, folder / TOKENIZER)
 
