@@ -241,6 +241,8 @@ def test_another_depth_model_is_stored_once(outside):
     assert len(varied) > 20
     assert not any(each.tobytes() in stored or each.T.tobytes() in stored for each in varied[::4])
     assert {path.name for path in (folder / "graphs").iterdir()} == {"networks", "text"}
+    modes = {path.stat().st_mode for path in folder.rglob("*") if path.is_file()}
+    assert modes == {(folder / "manifest.json").stat().st_mode}
 
 
 def test_another_depth_model_runs_in_the_fastest_precision(outside):

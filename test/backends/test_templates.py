@@ -8,6 +8,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from onnx.reference import ReferenceEvaluator
@@ -128,6 +129,17 @@ def test_an_operation_that_recipes_lack_stays_in_the_graph_up_to_a_limit(tmp_pat
     monkeypatch.setattr(recorder, "LARGEST_GRAPH_BYTES", 256)
     with pytest.raises(BackendError, match="add it to OPERATIONS"):
         stripped(tmp_path, lambda a, b: a.sin())
+
+
+def test_equal_tables_of_indices_are_kept_once():
+    same, other = (", ".join(map(str, range(start, start + 16))) for start in (0, 1))
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": 17]> g () => (int64[48] y)
+        <int64[16] a = {{{same}}}, int64[16] b = {{{other}}}, int64[16] c = {{{same}}}>
+        {{y = Concat<axis = 0>(a, b, c)}}""")
+    recorder.merge_equal_indices(model.graph)
+    assert [tensor.name for tensor in model.graph.initializer] == ["a", "b"]
+    assert model.graph.node[0].input == ["a", "b", "a"]
 
 
 def test_an_operation_that_numpy_gets_wrong_is_refused(tmp_path, monkeypatch):

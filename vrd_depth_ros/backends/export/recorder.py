@@ -31,6 +31,20 @@ def _fingerprint(values: Any) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(values).data).digest()
 
 
+def merge_equal_indices(graph: onnx.GraphProto) -> None:
+    """Keep one of each large table of indices, which a transformer repeats in every layer."""
+    first: dict[tuple[object, ...], str] = {}
+    names = {}
+    for tensor in list(graph.initializer):
+        if tensor.data_type == TensorProto.INT64 and np.prod(tensor.dims) >= SMALLEST:
+            key = (_fingerprint(numpy_helper.to_array(tensor)), *tensor.dims)
+            if first.setdefault(key, tensor.name) != tensor.name:
+                names[tensor.name] = first[key]
+                graph.initializer.remove(tensor)
+    for node in graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+
+
 class Recorder(TorchDispatchMode):
     """While it is `watching`, notes each of `OPERATIONS` whose tensors all come from the files.
 
@@ -83,6 +97,7 @@ class Recorder(TorchDispatchMode):
                 graph.initializer.append(node.attribute[0].t)
                 graph.initializer[-1].name = node.output[0]
                 graph.node.remove(node)
+        merge_equal_indices(graph)
         for tensor in graph.initializer:
             values = numpy_helper.to_array(tensor)
             if values.size < SMALLEST or values.dtype != np.float32:

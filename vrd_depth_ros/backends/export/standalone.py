@@ -11,7 +11,7 @@ from vrd_depth_ros.backends.export.origins import DEPTH_MODEL
 from vrd_depth_ros.backends.export.recipes import RECIPE
 from vrd_depth_ros.backends.runtime import Network
 from vrd_depth_ros.core.outputs import EVERYTHING, Output
-from vrd_depth_ros.model.bundle import Bundle, write_manifest
+from vrd_depth_ros.model.bundle import MANIFEST, Bundle, write_manifest
 
 
 class DepthModel(NamedTuple):
@@ -49,9 +49,10 @@ def _copy_weights(bundle: Bundle, folder: Path, depth_model: DepthModel | None) 
     from vrd_depth_ros.networks.external_depth import adopt_depth_model
 
     name, kind, size = depth_model
-    return write_manifest(
-        folder, adopt_depth_model(bundle.manifest, name, folder / DEPTH_MODEL, kind, size)
-    )
+    manifest = adopt_depth_model(bundle.manifest, name, folder / DEPTH_MODEL, kind, size)
+    for path in (folder / DEPTH_MODEL).iterdir():  # safetensors writes for its own user alone.
+        shutil.copymode(folder / MANIFEST, path)
+    return write_manifest(folder, manifest)
 
 
 def _parts(graphs: Graphs, detector: bool) -> dict[str, Entry]:

@@ -19,10 +19,20 @@ def main(graph: str, folder: str, element_type: str, *counts: str) -> None:
                 use_convolutions(model)
             if form != GENERAL:
                 model.reshape({port: _fixed(port, int(form)) for port in model.inputs})
-            compiled = core.compile_model(model, "CPU", configuration(element_type, threads=0))
+            compiled = _compile(core, model, configuration(element_type, threads=0))
             Path(folder, f"{form}.blob").write_bytes(compiled.export_model().getbuffer())
     except RuntimeError as error:
         sys.exit(str(error))
+
+
+def _compile(core: ov.Core, model: ov.Model, config: dict[str, object]) -> ov.CompiledModel:
+    try:
+        return core.compile_model(model, "CPU", config)
+    except RuntimeError as error:
+        if "snippet" not in str(error):
+            raise
+    # OpenVINO fuses more of some graphs, such as ZoeDepth's, than AVX2 has registers for.
+    return core.compile_model(model, "CPU", config | {"SNIPPETS_MODE": "DISABLE"})
 
 
 def _fixed(port: ov.Output, length: int) -> list[int]:
