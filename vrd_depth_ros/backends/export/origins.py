@@ -22,7 +22,8 @@ DETECTOR = Pretrained(
 
 _PACKAGE = Path(__file__).parents[2]
 _EXPORTER = ("backends/export/exporter.py", "networks/export.py", "networks/signatures.py")
-_REFERENCE = ("backends/export/modules.py", "backends/export/card.py")
+_CARD = "backends/export/card.py"
+_REFERENCE = ("backends/export/modules.py", _CARD)
 _OTHER_PARTS = ("text.py", "peer.py", "detector.py")
 
 
@@ -78,8 +79,8 @@ def origin_of(part: str, bundle: Bundle) -> Origin:
     if part == "text":
         return Origin(("networks/text.py",), text.sha256, encoders={"text": text})
     if part == "detector":
-        code = ("networks/detector.py", "backends/export/detector.py", "backends/export/card.py")
-        return Origin(code, DETECTOR.sha256, encoders={"detector": DETECTOR})
+        code = ("networks/detector.py", "networks/base.py", "backends/export/detector.py")
+        return Origin((*code, _CARD), DETECTOR.sha256, encoders={"detector": DETECTOR})
     if part != "networks":
         return Origin(("networks/peer.py", "backends/yardsticks.py"), part)
     # The file's own fields, so that a release with more of them finds the same digest.
