@@ -123,19 +123,19 @@ def test_the_cache_key_follows_weights_manifest_and_code_but_not_scores(tmp_path
     monkeypatch.setattr(origins, "_PACKAGE", package)
     monkeypatch.setattr(graphs, "cached", lambda kind, key, *_: key)
     bundle = copy_of_default(tmp_path / "bundle")
-    keys = [Graphs(bundle).part("networks")]
+    keys = [Graphs(bundle).stored("networks")]
 
     def edit_manifest(**fields):
         path = bundle.folder / "manifest.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | fields))
 
     edit_manifest(scores={"delta1": 0.5})
-    assert Graphs(bundle).part("networks") == keys[0]
+    assert Graphs(bundle).stored("networks") == keys[0]
     edit_manifest(input_size=[28, 28])
-    keys.append(Graphs(bundle).part("networks"))
+    keys.append(Graphs(bundle).stored("networks"))
     for path in (bundle.weight_files[-1], package / "networks" / "fast" / "decoder.py"):
         path.write_bytes(path.read_bytes() + b"\n")
-        keys.append(Graphs(bundle).part("networks"))
+        keys.append(Graphs(bundle).stored("networks"))
     assert len(set(keys)) == 4
 
 

@@ -70,7 +70,7 @@ def test_changed_code_is_exported_afresh_where_there_is_pytorch(tmp_path, monkey
     monkeypatch.setattr(graphs, "cached", lambda kind, key, make, source: make)
 
     def fills():
-        return getattr(Graphs(open_bundle()).part("networks"), "__name__", "") == "fill"
+        return getattr(Graphs(open_bundle()).stored("networks"), "__name__", "") == "fill"
 
     assert fills()
     path = package / "networks/fast/encoder.py"
