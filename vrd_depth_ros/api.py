@@ -21,7 +21,7 @@ from vrd_depth_ros.detections.labels import class_index, load_vocabulary, normal
 from vrd_depth_ros.drawing.graphviz import graph_to_dot
 from vrd_depth_ros.drawing.overlay import draw_overlay
 from vrd_depth_ros.graph.json_lines import graph_to_json
-from vrd_depth_ros.graph.query import ask
+from vrd_depth_ros.graph.query import ask, unseen
 from vrd_depth_ros.graph.scene_graph import (
     DepthOrder,
     DepthSource,
@@ -32,6 +32,7 @@ from vrd_depth_ros.graph.scene_graph import (
     UprightBox,
 )
 from vrd_depth_ros.model.bundle import open_bundle
+from vrd_depth_ros.model.heads import load_heads
 from vrd_depth_ros.model.runner import SLOTS
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.pipeline import Observation, Pipeline
@@ -76,7 +77,7 @@ def open_pipeline(settings: Settings, slots: int = SLOTS) -> Pipeline:
     runner = open_runner(bundle, settings.backend, settings.precision, settings.threads, slots)
     with ExitStack() as on_failure:
         on_failure.callback(runner.close)
-        pipeline = Pipeline(runner, bundle.manifest, settings)
+        pipeline = Pipeline(runner, bundle.manifest, settings, load_heads(bundle))
         on_failure.pop_all()
     return pipeline
 
@@ -111,10 +112,19 @@ class Result:
         predicate: str = "*",
         target: str = "*",
         min_score: float | None = None,
+        surfaces: bool = False,
     ) -> list[Relation]:
-        """Return the matches of a pattern such as ("cup", "on", "*"), best first."""
-        lowest = self._settings.min_relation_score if min_score is None else min_score
-        return ask(self.graph, subject, predicate, target, lowest)
+        """Return the matches of a pattern such as ("cup", "on", "*"), the likeliest first.
+
+        `min_score` is the lowest confidence that counts. Indices are into `graph.things`, and stay
+        within `graph.objects` unless a surface is named, or `surfaces` lets `*` stand for them.
+        """
+        lowest = self._settings.min_confidence if min_score is None else min_score
+        return ask(self.graph, subject, predicate, target, lowest, surfaces)
+
+    def sees(self, thing: str) -> bool:
+        """Tell whether a label or an id is there to judge, without which no match is not a no."""
+        return not unseen(self.graph, thing)
 
     def points(self) -> NDArray[np.void]:
         """Return the point cloud, with the fields x, y, z and rgb, thinned by `point_stride`."""

@@ -87,6 +87,13 @@ def test_a_frame_goes_up_as_bytes_and_its_features_stay(gpu, reference):
         assert device.allocations == allocations
 
 
+def test_features_come_down_when_they_are_asked_for(gpu, reference):
+    with running("tensorrt", "fp32") as runner:
+        runner.encode(reference.image[0], 1)
+        np.testing.assert_allclose(runner.features(1), reference.features[0], atol=0.02)
+        assert not runner.features(2).any()
+
+
 def test_the_detector_takes_any_shape_of_picture_and_gives_the_gpu_back(gpu, motorcycle):
     pictures = (motorcycle.rgb[100:350], motorcycle.rgb[:, 250:400])
     found = {}

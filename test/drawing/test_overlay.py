@@ -31,12 +31,23 @@ def test_the_overlay_is_drawn_on_a_copy(size, label):
 
 
 def test_twenty_objects_names_stay_inside_the_picture_and_apart():
-    canvas = _Canvas(np.zeros((480, 640, 3), np.uint8), crowded=True)
+    canvas = _Canvas(np.zeros((480, 640, 3), np.uint8), crowd(640, 480).objects)
     for item in crowd(640, 480).objects:
-        canvas.name(item)
+        canvas.name(item, "")
     tags = np.float32([tag.corners for tag in canvas._tags])
     assert ((tags >= 0) & (tags <= (640, 480, 640, 480))).all()
     assert np.triu(box_iou(tags, tags), 1).max() < 0.02
+
+
+def test_names_do_not_hide_small_objects():
+    boxes = [
+        (200 + 34 * x, 200 + 34 * y, 228 + 34 * x, 228 + 34 * y) for x in range(3) for y in range(2)
+    ]
+    objects = tuple(SceneObject(str(n), "cup", 0.9, n, box, 1.5) for n, box in enumerate(boxes))
+    canvas = _Canvas(np.zeros((480, 640, 3), np.uint8), objects)
+    for item in objects:
+        canvas.name(item, "")
+    assert not box_iou(np.float32([tag.corners for tag in canvas._tags]), np.float32(boxes)).any()
 
 
 def test_a_box_has_the_colour_of_its_id():

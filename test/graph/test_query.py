@@ -11,18 +11,17 @@ GRAPH = graph_of(
     {
         ("1", "on", "2"): 0.6,
         ("3", "on", "2"): 0.5,
-        ("1", "next to", "3"): 0.07,
-        ("1", "near", "3"): 0.06,
+        ("1", "next to", "3"): 0.09,
+        ("1", "near", "3"): 0.08,
         ("4", "hold", "1"): 0.4,
         ("4", "wear", "1"): 0.2,
         ("2", "on the left of", "1"): 0.09,
-    }
+    },
+    orders={("4", "3"): (0.05, 0.05, 0.9)},
 )
-GRAPH.evidence[0].scores.order[3, 2] = (0.05, 0.05, 0.9)
-GRAPH.evidence[0].scores.order[2, 3] = (0.9, 0.05, 0.05)
 
 
-def pairs(*pattern, graph=GRAPH, min_score=0.1):
+def pairs(*pattern, graph=GRAPH, min_score=0.5):
     matches = by_id(graph, ask(graph, *pattern, min_score))
     return {subject + target for subject, _, target in matches}
 
@@ -58,11 +57,11 @@ def test_patterns(pattern, expected):
     assert pairs(*pattern) == expected
 
 
-def test_any_predicate_lists_all_of_a_pairs_scores_best_first():
-    matches = ask(GRAPH, "person", "*", "cup", 0.1)
-    assert [(each.predicate, round(each.score, 3)) for each in matches] == [
-        ("hold", 0.4),
-        ("wear", 0.2),
+def test_any_predicate_lists_all_that_is_worth_saying_likeliest_first():
+    matches = ask(GRAPH, "person", "*", "cup")
+    assert [(each.predicate, round(each.confidence, 2)) for each in matches] == [
+        ("hold", 0.87),
+        ("wear", 0.59),
     ]
 
 
@@ -75,7 +74,7 @@ def test_the_boxes_overrule_an_unpublished_score_for_the_wrong_side():
 
 
 def test_min_score_applies_to_published_relations_too():
-    assert pairs("*", "on", "*", min_score=0.55) == {"12"}
+    assert pairs("*", "on", "*", min_score=0.95) == {"12"}
 
 
 def test_one_odd_frame_does_not_change_the_answer():

@@ -110,7 +110,7 @@ def test_a_box_has_twelve_edges_of_the_objects_size():
     edges = np.array([xyz(point) for point in box.points]).reshape(12, 2, 3)
     assert sorted(np.linalg.norm(edges[:, 1] - edges[:, 0], axis=1)) == sorted(CUP.size * 4)
     assert len(np.unique(edges.mean(axis=1), axis=0)) == 12
-    assert xyz(box.pose.position) == CUP.position
+    assert xyz(box.pose.position) == BOX.centre
 
 
 def test_colour_follows_the_id_and_not_the_place_in_the_graph():

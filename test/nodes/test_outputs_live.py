@@ -90,7 +90,6 @@ def test_the_graph_says_what_the_photograph_shows(outputs, motorcycle):
     assert order[0, 3].name != "BEHIND"
 
 
-@pytest.mark.xfail(strict=True, reason="the default model confuses a box with what covers it")
 def test_the_motorcycle_stands_before_the_shelf(outputs):
     graph = graph_from_message(outputs["scene_graph"])
     order = {(each.subject_index, each.object_index): each.order for each in graph.depth_order}
@@ -141,7 +140,7 @@ def test_ids_hold_across_frames_and_output_resumes_after_time_jumps_back(robot, 
     assert ids(late, 1) == ids(late + SECOND // 10, -1)
     robot.serve(motorcycle.rgb, motorcycle.detections[:2], early)
     assert len(robot.output("scene_graph", early).objects) == 2
-    assert robot.query("shelf").answer == robot.before_any_graph.NO
+    assert robot.query("shelf").answer == robot.before_any_graph.NOT_SEEN
 
 
 def test_thresholds_change_at_run_time(robot, motorcycle):

@@ -36,9 +36,16 @@ def test_min_score_narrows_the_matches_and_their_objects(robot):
     robot.service.remember(GRAPH)
     everything = robot.query("*", "on", "table", max_age=600.0)
     assert [each.label for each in everything.objects] == ["cup", "dining table", "laptop"]
-    assert everything.message == "cup #1 on dining table #2 (0.80), and 1 more"
-    sure = robot.query("*", "on", "table", min_score=0.5, max_age=600.0)
+    assert everything.message == "cup #1 on dining table #2 (1.00), and 1 more"
+    sure = robot.query("*", "on", "table", min_score=0.9, max_age=600.0)
     assert [each.label for each in sure.objects] == ["cup", "dining table"]
+
+
+def test_a_thing_that_is_not_there_is_not_a_no(robot):
+    robot.service.remember(GRAPH)
+    no, missing = (robot.query("cup", "on", each, max_age=600.0) for each in ("laptop", "couch"))
+    assert (no.answer, missing.answer) == (no.NO, no.NOT_SEEN)
+    assert "no 'couch'" in missing.message
 
 
 def test_age_follows_simulated_time(robot):
@@ -79,4 +86,4 @@ def test_the_manuals_client_prints_the_answer(robot):
     robot.settings = Settings(query_max_age=600)
     robot.service.remember(GRAPH)
     printed = subprocess.check_output([sys.executable, "-c", client], text=True, timeout=120)
-    assert printed == "cup #1 on dining table #2 (0.80) ['cup', 'dining table']\n"
+    assert printed == "cup #1 on dining table #2 (1.00) ['cup', 'dining table']\n"

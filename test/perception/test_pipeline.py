@@ -27,7 +27,7 @@ def loaded():
 
 @pytest.fixture
 def pipeline(loaded):
-    return Pipeline(loaded.runner, loaded.manifest, PLAIN)
+    return Pipeline(loaded.runner, loaded.manifest, PLAIN, loaded.heads)
 
 
 @pytest.fixture

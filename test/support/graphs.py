@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from vrd_depth_ros.graph.ranking import network_confidence, rank_relations
+from vrd_depth_ros.graph.confidence import unseen_table
+from vrd_depth_ros.graph.ranking import rank_relations, with_confidence
 from vrd_depth_ros.graph.scene_graph import Evidence, PairScores, SceneGraph, SceneObject
 from vrd_depth_ros.settings import Settings
 
@@ -28,7 +29,7 @@ def pair_scores(count, triples):
     return PairScores(related, joint / np.maximum(related, 1e-9)[..., None], order)
 
 
-def graph_of(triples, ids="1234", stamp_ns=0, settings=None):
+def graph_of(triples, ids="1234", stamp_ns=0, settings=None, orders=None):
     """The graph of SCENE's objects with these ids; triples name objects by id too."""
     scores = pair_scores(
         len(ids),
@@ -43,22 +44,15 @@ def graph_of(triples, ids="1234", stamp_ns=0, settings=None):
         for index, name in enumerate(ids)
     )
     boxes = np.float32([each.box for each in objects]).reshape(-1, 4)
-    return SceneGraph(
-        stamp_ns,
-        "camera",
-        objects,
-        tuple(rank_relations(scores, PREDICATES, settings or Settings(min_relation_score=0.1))),
-        evidence=(
-            Evidence(
-                stamp_ns,
-                tuple(ids),
-                boxes,
-                PREDICATES,
-                scores,
-                network_confidence(scores, PREDICATES),
-            ),
-        ),
+    for (subject, target), order in (orders or {}).items():
+        scores.order[ids.index(subject), ids.index(target)] = order
+        scores.order[ids.index(target), ids.index(subject)] = order[::-1]
+    table = unseen_table(boxes, scores, PREDICATES).values
+    evidence = Evidence(stamp_ns, tuple(ids), boxes, PREDICATES, scores, table)
+    relations = with_confidence(
+        rank_relations(scores, PREDICATES, settings or Settings()), evidence
     )
+    return SceneGraph(stamp_ns, "camera", objects, tuple(relations), evidence=(evidence,))
 
 
 def by_id(graph, relations=None):

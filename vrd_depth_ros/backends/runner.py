@@ -93,6 +93,10 @@ class NetworkRunner:
             **{k: np.ascontiguousarray(v[:count, :count]) for k, v in outputs.items()}
         )
 
+    def features(self, slot: int) -> Floats:
+        """Return a slot's features in the host's memory."""
+        return np.asarray(self.runtime.read(self._features[slot])[0])
+
     def embed(self, labels: Sequence[str]) -> Floats:
         """Return a unit vector for each label, and zeros for the unknown class."""
         return self._embedder.embed(labels)

@@ -59,6 +59,9 @@ class Runtime(Protocol):
     def allocate(self, shape: tuple[int, ...]) -> Buffer:
         """Return float32 zeros that last until `close`."""
 
+    def read(self, buffer: Buffer) -> Floats:
+        """Return a buffer's values in the host's memory, which the next call may overwrite."""
+
     def close(self) -> None:
         """Free the buffers and the device."""
 

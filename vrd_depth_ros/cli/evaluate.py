@@ -190,6 +190,35 @@ def relations(
 
 
 @app.command()
+def questions(
+    files: Annotated[list[Path], typer.Argument(help="Questions, as one picture a line.")],
+    data: Annotated[
+        Path | None, typer.Option(help="The folder that the pictures lie under; else each file's.")
+    ] = None,
+    json: Json = None,
+    detect: Annotated[bool, typer.Option("--detect", help="Use a detector's boxes.")] = False,
+    detector: Annotated[str, typer.Option(help="Detect with this transformers model.")] = "",
+    sensor_depth: Annotated[
+        bool, typer.Option("--sensor-depth", help="Give the model the measured depth.")
+    ] = False,
+    pictures: Annotated[bool, typer.Option(help="Show the model the pictures.")] = True,
+    params: Params = None,
+    params_file: ParamsFile = None,
+) -> None:
+    """Whether relations are true: wrong answers to yes/no questions, and their calibration."""
+    from vrd_depth_ros.datasets import Dataset
+    from vrd_depth_ros.datasets.questions import read_questions
+    from vrd_depth_ros.detector import open_detector
+    from vrd_depth_ros.evaluation.questions import measure_questions
+
+    quizzes = read_questions(files, data)
+    asked = Dataset("questions", "+".join(f.stem for f in files), tuple(q.scene for q in quizzes))
+    with scoring(settings_from(params, params_file), asked) as (pipeline, about):
+        boxes = open_detector(detector) if detect or detector else None
+        emit(measure_questions(pipeline, quizzes, boxes, sensor_depth, pictures), about, json)
+
+
+@app.command()
 def order(
     data: Data,
     json: Json = None,

@@ -217,6 +217,79 @@ def relations(
 
 
 @app.command()
+def shapes(
+    data: Data,
+    gravity: Annotated[Path, typer.Option(help="Each frame of --data with its up and height.")],
+    masks: Annotated[list[Path], typer.Option(help="A folder of pictures with masks. Repeatable.")],
+    out: Out,
+    base: Base = "",
+    steps: Steps = None,
+    seed: Seed = 0,
+) -> None:
+    """Train the head that finds objects' own pixels, level surfaces and gravity."""
+    from numpy.random import default_rng
+
+    from vrd_depth_ros.api import open_pipeline
+    from vrd_depth_ros.datasets.masks import read_gravity, read_masked
+    from vrd_depth_ros.training.heads import HeadOutput
+    from vrd_depth_ros.training.shapes import masked_examples, measured_examples, train_shapes
+
+    output, random = HeadOutput(open_bundle(base), out, "shapes"), default_rng(seed)
+    datasets, ups, folders = read_all(data), read_gravity(gravity), list(map(read_masked, masks))
+    with closing(open_pipeline(Settings(model=base), slots=1)) as pipeline:
+        examples = [
+            *(
+                each
+                for d in datasets
+                for each in measured_examples(pipeline, d.scenes, ups, random)
+            ),
+            *(each for _, found in folders for each in masked_examples(pipeline, found, random)),
+        ]
+    output.write(train_shapes(examples, steps or 2500, seed), datasets + [d for d, _ in folders])
+    report(out, {})
+
+
+@app.command()
+def confidence(
+    questions: Annotated[list[Path], typer.Argument(help="Files of answered questions.")],
+    data: Data,
+    out: Out,
+    pictures: Annotated[
+        Path | None, typer.Option(help="The folder that the questions' pictures lie under.")
+    ] = None,
+    base: Base = "",
+    frames: Annotated[int, typer.Option(min=1, help="The most frames of each --data.")] = 400,
+    rooms: Annotated[int, typer.Option(min=1, help="Rooms to render.")] = 1500,
+    steps: Steps = None,
+    seed: Seed = 0,
+) -> None:
+    """Train relations' confidence; --data has RGB-D frames with objects. Do it last."""
+    from dataclasses import replace
+
+    from vrd_depth_ros.api import open_pipeline
+    from vrd_depth_ros.datasets import Dataset
+    from vrd_depth_ros.datasets.questions import read_questions
+    from vrd_depth_ros.training.confidence import collect, train_confidence
+    from vrd_depth_ros.training.heads import HeadOutput
+
+    output, quizzes = (
+        HeadOutput(open_bundle(base), out, "confidence"),
+        read_questions(questions, pictures),
+    )
+    datasets = []
+    for each in read_all(data):
+        spread = each.scenes[:: -(-len(each.scenes) // frames)]
+        datasets.append(
+            replace(each, scenes=tuple(s for s in spread if s.has_depth and s.labels[1:]))
+        )
+    with closing(open_pipeline(Settings(model=base), slots=1)) as pipeline:
+        examples = collect(pipeline, quizzes, [s for d in datasets for s in d.scenes], rooms, seed)
+    asked = Dataset("questions", "all", tuple(each.scene for each in quizzes))
+    output.write(train_confidence(*examples, steps or 5000, seed), [*datasets, asked])
+    report(out, {})
+
+
+@app.command()
 def depth_gain(
     data: Data,
     base: Base = "",
@@ -312,6 +385,32 @@ def paper(
         show(tables(results), figures)
         plot.write(changes_plot(results))
         typer.echo(f"Wrote the bundle {out / 'alexnet'} and the plot {plot.path}.")
+
+
+@app.command()
+def paper_classes(
+    data: Annotated[str, typer.Option(metavar=SPEC, help="Boxes to learn relations from.")],
+    scored: Annotated[str, typer.Option(metavar=SPEC, help="Boxes to score on.")],
+    out: Annotated[Path, typer.Option(help="The folder for the table.")],
+    steps: Steps = None,
+    rate: Rate = None,
+    seed: Seed = 0,
+) -> None:
+    """Train the first paper's rows that need no pictures, and print them."""
+    from dataclasses import replace
+
+    from vrd_depth_ros.datasets import read_spec
+    from vrd_depth_ros.papers.depth_relations.tables import tables
+    from vrd_depth_ros.papers.depth_relations.without_pictures import results_without_pictures
+    from vrd_depth_ros.training import processes
+    from vrd_depth_ros.training.schedules import published_schedule
+
+    figures, (training,) = Output(out / "tables.json", "train paper-classes"), read_all([data])
+    usual = published_schedule("relations", len(training.scenes))
+    schedule = replace(usual, steps=steps or usual.steps, rate=rate or usual.rate, seed=seed)
+    results = dict(results_without_pictures(training, read_spec(scored, "test"), schedule, out))
+    if processes.rank() == 0:
+        show(tables(results), figures)
 
 
 @app.command()

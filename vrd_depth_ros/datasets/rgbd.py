@@ -74,7 +74,7 @@ def read(folder: Path, split: str) -> Dataset:
             for scene in scenes
         ]
         return Dataset("nyu", split, tuple(scenes))
-    cameras = {size: _camera([part, folder], size) for size in {scene.size for scene in scenes}}
+    cameras = {size: camera_in([part, folder], size) for size in {scene.size for scene in scenes}}
     for camera in cameras.values():
         if camera and camera.doubt:
             warnings.warn(f"{part}: {camera.doubt}", stacklevel=1)
@@ -132,7 +132,8 @@ def _is_nyu(scene: Scene) -> bool:
     return all(edge.mean() > 245 for edge in (rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]))
 
 
-def _camera(folders: list[Path], size: tuple[int, int]) -> Camera | None:
+def camera_in(folders: list[Path], size: tuple[int, int]) -> Camera | None:
+    """Return the camera of the first folder that has a calibration file."""
     for folder in folders:
         if (path := folder / "camera_info.yaml").is_file():
             return read_camera(path, *size)

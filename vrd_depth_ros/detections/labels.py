@@ -42,6 +42,7 @@ _OTHER_NAMES = {
     "cup": ("mug",),
     "donut": ("doughnut",),
     "fire hydrant": ("hydrant",),
+    "floor": ("ground",),
     "hair drier": ("hair dryer",),
     "microwave": ("microwave oven",),
     "motorcycle": ("motor bike",),

@@ -16,11 +16,15 @@ _ESCAPES = dict.fromkeys(range(32), " ") | {
 def graph_to_dot(graph: SceneGraph) -> str:
     """Return a directed graph with a node for each object and an edge for each relation."""
     lines = ["digraph scene {", '  node [shape=box, style="rounded,filled"];']
-    for place, item in enumerate(graph.objects):
+    for place, item in enumerate(graph.things):
         distance = "" if math.isnan(item.depth) else f"\\n{item.depth:.2f} m"
         label, colour = item.name.translate(_ESCAPES) + distance, bytes(colour_of(item.id)).hex()
         lines.append(f'  {place} [label="{label}", fillcolor="#{colour}"];')
-    for each in graph.relations:
+    relations = [(each, each.object_index) for each in graph.relations]
+    relations += [
+        (each, len(graph.objects) + each.object_index) for each in graph.surface_relations
+    ]
+    for each, target in relations:
         label = f"{each.predicate.translate(_ESCAPES)} ({each.score:.2f})"
-        lines.append(f'  {each.subject_index} -> {each.object_index} [label="{label}"];')
+        lines.append(f'  {each.subject_index} -> {target} [label="{label}"];')
     return "\n".join([*lines, "}", ""])

@@ -7,7 +7,9 @@ from vrd_depth_ros.datasets.scene import Scene, compare_depths
 from vrd_depth_ros.evaluation.box_depths import box_depths
 from vrd_depth_ros.evaluation.depth_metrics import ORDERS, OrderAccuracy
 from vrd_depth_ros.evaluation.report import Report
-from vrd_depth_ros.evaluation.scenes import frame_of, progress, require
+from vrd_depth_ros.evaluation.scenes import detections_of, frame_of, progress, require
+from vrd_depth_ros.graph.scene_graph import PairScores
+from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.pipeline import Pipeline
 
 
@@ -21,7 +23,7 @@ def measure_order(pipeline: Pipeline, scenes: Sequence[Scene], grey: bool = Fals
         if scene.picture:
             alone["without_picture"].add(scores.order[first, second].argmax(1), truth)
             encoded = pipeline.encode(frame_of(scene, grey))
-            scores = pipeline.score(encoded, scene.labels, scene.boxes, scene.size)
+            scores = _observed(pipeline, encoded, scene)
             for name, radial in (("mean_depth", False), ("radial_depth", True)):
                 depths = box_depths(scene, encoded.prediction, radial)
                 alone[name].add(compare_depths(depths[first], depths[second]), truth)
@@ -34,3 +36,11 @@ def measure_order(pipeline: Pipeline, scenes: Sequence[Scene], grey: bool = Fals
     report.figures |= model.metrics()
     report.figures |= {f"accuracy_{name}": one.metrics()["accuracy"] for name, one in alone.items()}
     return report
+
+
+def _observed(pipeline: Pipeline, encoded: EncodedFrame, scene: Scene) -> PairScores:
+    """Return the scores that the node would use; the network's own if it would drop a box."""
+    graph = pipeline.observe(encoded, detections_of(scene, encoded.frame.size)).graph
+    if len(graph.objects) == len(scene.labels):
+        return graph.evidence[-1].scores
+    return pipeline.score(encoded, scene.labels, scene.boxes, scene.size)

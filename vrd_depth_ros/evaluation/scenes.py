@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,6 +14,8 @@ from vrd_depth_ros.datasets.scene import Dataset, Scene
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.evaluation.errors import EvaluationError
 from vrd_depth_ros.model.bundle import Bundle
+
+T = TypeVar("T")
 
 
 def frame_of(scene: Scene, grey: bool = False) -> Frame:
@@ -57,7 +60,7 @@ def require(scenes: Sequence[Scene], what: str) -> Sequence[Scene]:
     return scenes
 
 
-def progress(scenes: Sequence[Scene]) -> Iterable[Scene]:
+def progress(scenes: Sequence[T]) -> Iterable[T]:
     """Show a progress bar on a terminal."""
-    bar: Iterable[Scene] = tqdm(scenes, unit="scene", disable=None, leave=False)
+    bar: Iterable[T] = tqdm(scenes, unit="scene", disable=None, leave=False)
     return bar

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.graph.scene_graph import SENSES
 
 # Each sense's synonyms, the likeliest spelling in a model first.
 SYNONYMS = {
@@ -41,7 +42,13 @@ _NARROWER = {
         *("park next", "walk beside"),
     ),
     "hold": ("carry",),
+    "seated": (*_ON, "ride"),
 }
+# Learnt predicates that cannot hold across a gap.
+_TOUCHING = (
+    *("touch", "in contact with", "wear", "has", "have", "ride", "attach to", "cover"),
+    *("against", "lean on", "drive", "eat", "hang from", "part of", "mount on"),
+)
 _OPPOSITES = (
     ("above", "under"),
     ("front", "behind"),
@@ -67,6 +74,18 @@ class Meaning:
     forward: tuple[int, ...]
     backward: tuple[int, ...]
     """Those that hold from the object to the subject."""
+
+
+@dataclass(frozen=True)
+class Grounding:
+    """What must physically hold for a predicate to be true."""
+
+    sense: str = ""
+    """One of `SENSES`, or empty if geometry has no say."""
+    exact: bool = False
+    """The predicate says no more than that."""
+    reversed: bool = False
+    """It must hold from the object to the subject."""
 
 
 @lru_cache(maxsize=1024)
@@ -96,6 +115,26 @@ def _spelling(phrase: str, predicates: tuple[str, ...]) -> int | None:
 
 def _implying(sense: str) -> tuple[str, ...]:
     return SYNONYMS.get(sense, ()) + _NARROWER.get(sense, ())
+
+
+def implying(sense: str, predicates: tuple[str, ...]) -> tuple[int, ...]:
+    """Return the indices of the model's predicates that state a sense, or say more."""
+    return _places(_implying(sense), predicates)
+
+
+@lru_cache(maxsize=1024)
+def grounding(phrase: str) -> Grounding:
+    """Return what geometry has to say about a predicate, or about a question's phrase."""
+    key = _key(phrase)
+    sense = _SENSES.get(key, "")
+    if key in map(_key, _TOUCHING):
+        return Grounding("touch")
+    if sense in SENSES:
+        return Grounding(sense, exact=True)
+    if _INVERSE.get(sense) in SENSES:
+        return Grounding(_INVERSE[sense], exact=True, reversed=True)
+    wider = (each for each in SENSES if key in map(_key, _NARROWER.get(each, ())))
+    return Grounding(next(wider, ""))
 
 
 @lru_cache(maxsize=256)

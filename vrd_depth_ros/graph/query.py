@@ -1,5 +1,6 @@
-"""Answers to patterns such as (cup, on, *), from every score behind a graph."""
+"""Answers to patterns such as (cup, on, *), from the table of confidences behind a graph."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -8,20 +9,19 @@ import numpy as np
 from vrd_depth_ros.core.arrays import Floats, Indices
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.detections.labels import canonical_label, normalise_label
-from vrd_depth_ros.graph.predicate_words import Meaning, meaning_of, unknown_predicate
-from vrd_depth_ros.graph.scene_graph import Evidence, Order, Relation, SceneGraph
+from vrd_depth_ros.graph.confidence import predicate_confidence
+from vrd_depth_ros.graph.predicate_words import Meaning, grounding, meaning_of, unknown_predicate
+from vrd_depth_ros.graph.ranking import WORTH, worth_saying
+from vrd_depth_ros.graph.scene_graph import SENSES, Evidence, Relation, SceneGraph
 from vrd_depth_ros.settings import Settings
 
 ANY = ("", "*")
 _ID = re.compile(r"(?:id[\s:=]+#?|id(?=\d)|[^#]*#)\s*(.+)", re.IGNORECASE)
 _NOT_A_KIND_OF = ("hot dog", "teddy bear")
-
-# For a direction: its axis in the upright image, and the sign of the step from subject to object.
-_DIRECTIONS = {"left": (0, 1), "right": (0, -1), "above": (1, 1), "under": (1, -1)}
-_ORDERS = {"front": Order.IN_FRONT, "behind": Order.BEHIND}
-_MEASURED = ("left", "right", *_ORDERS)
-_CLEAR = 0.5
 _BATCH = 4096  # Pairs at a time, which bounds the memory of (*, *, *).
+
+Scored = Iterator[tuple[tuple[int, str, int], tuple[float, float]]]
+"""Triples, each with its score and its confidence."""
 
 
 def ask(
@@ -29,41 +29,61 @@ def ask(
     subject: str = "*",
     predicate: str = "*",
     target: str = "*",
-    min_score: float = Settings.min_relation_score,
+    min_confidence: float = Settings.min_confidence,
+    surfaces: bool = False,
 ) -> list[Relation]:
-    """Return the triples that fit, best first, with indices into the graph's objects.
+    """Return the triples that fit, the likeliest first, with indices into `graph.things`.
 
-    `subject` and `target` are each a label, `id 7` or `*`. A triple counts if the graph publishes
-    it, or if its median score over the graph's evidence reaches `min_score`.
+    `subject` and `target` are each a label, `id 7` or `*`, which stands for every object, and with
+    `surfaces` for those too. A triple counts if its median confidence over the graph's evidence
+    reaches `min_confidence`, or the graph publishes it with that much. The predicate `*` stands
+    for those that are worth saying.
     """
-    if not 0 <= min_score <= 1:
-        raise InputError(f"min_score must be from 0 to 1, not {min_score}.")
+    if not 0 <= min_confidence <= 1:
+        raise InputError(f"min_score must be from 0 to 1, not {min_confidence}.")
+    count = len(graph.objects)
+    published = [
+        *((each, each.object_index) for each in graph.relations),
+        *((each, count + each.object_index) for each in graph.surface_relations),
+    ]
     known = (
         graph.evidence[-1].predicates
         if graph.evidence
-        else tuple(sorted({relation.predicate for relation in graph.relations}))
+        else tuple(sorted({relation.predicate for relation, _ in published}))
     )
     meaning = None if predicate.strip() in ANY else meaning_of(predicate.strip(), known)
     if meaning and graph.evidence and not _answerable(meaning):
         raise unknown_predicate(predicate, known)
-    subjects, targets = find_objects(graph, subject), find_objects(graph, target)
-    best = dict(_from_evidence(graph, subjects, targets, meaning, min_score))
-    for triple, score in _from_relations(graph, meaning, known):
-        if triple[0] in subjects and triple[2] in targets and score >= min_score:
-            best[triple] = max(score, best.get(triple, 0.0))
-    matches = [Relation(*triple, score) for triple, score in best.items()]
-    return sorted(matches, key=lambda match: -match.score)
+    subjects, targets = (find_objects(graph, each, surfaces) for each in (subject, target))
+    best = dict(_from_evidence(graph, subjects, targets, meaning, min_confidence))
+    for triple, numbers in _from_relations(published, meaning, known):
+        # A graph of the first release has no confidences, and what it publishes counts.
+        if triple[0] in subjects and triple[2] in targets and not numbers[1] < min_confidence:
+            best[triple] = max(numbers, best.get(triple, numbers), key=_merit)
+    ranked = sorted(best.items(), key=lambda entry: _merit(entry[1]), reverse=True)
+    return [Relation(*triple, *numbers) for triple, numbers in ranked]
 
 
-def find_objects(graph: SceneGraph, pattern: str) -> list[int]:
-    """Return the indices of the objects that a label, `id 7` or `*` stands for."""
+def _merit(numbers: tuple[float, float]) -> tuple[float, float]:
+    score, confidence = numbers
+    return 0.0 if math.isnan(confidence) else confidence, score
+
+
+def find_objects(graph: SceneGraph, pattern: str, surfaces: bool = False) -> list[int]:
+    """Return the indices into `graph.things` that a label, `id 7` or `*` stands for."""
     pattern = pattern.strip()
     if pattern in ANY:
-        return list(range(len(graph.objects)))
-    named = [place for place, each in enumerate(graph.objects) if is_a(each.label, pattern)]
-    if named or not (name := id_in(pattern)):
-        return named
-    return [place for place, each in enumerate(graph.objects) if each.id == name]
+        return list(range(len(graph.things if surfaces else graph.objects)))
+    names = [*((at, each.id, each.label) for at, each in enumerate(graph.things)), *graph.merged]
+    found = {place for place, _, label in names if is_a(label, pattern)}
+    if not found and (wanted := id_in(pattern)):
+        return [place for place, name, _ in names if name == wanted][:1]
+    return sorted(found)
+
+
+def unseen(graph: SceneGraph, *patterns: str) -> list[str]:
+    """Return those of a question's subject and object that are not in the graph to be judged."""
+    return [each.strip() or "*" for each in patterns if not find_objects(graph, each)]
 
 
 def id_in(pattern: str) -> str:
@@ -80,22 +100,22 @@ def is_a(label: str, asked: str) -> bool:
 
 
 def _answerable(meaning: Meaning) -> bool:
-    return bool(meaning.forward or meaning.backward) or meaning.sense in _MEASURED
+    return bool(meaning.forward or meaning.backward) or grounding(meaning.name).exact
 
 
-Scored = Iterator[tuple[tuple[int, str, int], float]]
-
-
-def _from_relations(graph: SceneGraph, meaning: Meaning | None, known: tuple[str, ...]) -> Scored:
-    for each in graph.relations:
+def _from_relations(
+    published: list[tuple[Relation, int]], meaning: Meaning | None, known: tuple[str, ...]
+) -> Scored:
+    for each, target in published:
+        numbers = each.score, each.confidence
         if meaning is None:
-            yield (each.subject_index, each.predicate, each.object_index), each.score
-            continue
-        place = known.index(each.predicate)
-        if place in meaning.forward:
-            yield (each.subject_index, meaning.name, each.object_index), each.score
-        if place in meaning.backward:
-            yield (each.object_index, meaning.name, each.subject_index), each.score
+            yield (each.subject_index, each.predicate, target), numbers
+        elif each.predicate in known:
+            place = known.index(each.predicate)
+            if place in meaning.forward:
+                yield (each.subject_index, meaning.name, target), numbers
+            if place in meaning.backward:
+                yield (target, meaning.name, each.subject_index), numbers
 
 
 def _from_evidence(
@@ -103,62 +123,60 @@ def _from_evidence(
     subjects: list[int],
     targets: list[int],
     meaning: Meaning | None,
-    min_score: float,
+    lowest: float,
 ) -> Scored:
     if not (graph.evidence and subjects and targets):
         return
     names = (meaning.name,) if meaning else graph.evidence[-1].predicates
-    ids = [each.id for each in graph.objects]
+    ids = [each.id for each in graph.things]
     places = [_places_in(frame, ids) for frame in graph.evidence]
     pairs = np.stack(np.meshgrid(subjects, targets, indexing="ij")).reshape(2, -1)
     pairs = pairs[:, pairs[0] != pairs[1]]
     for start in range(0, pairs.shape[1], _BATCH):
         batch = pairs[:, start : start + _BATCH]
-        history = np.full((len(places), batch.shape[1], len(names)), np.nan, np.float32)
+        history = np.full((2, len(places), batch.shape[1], len(names)), np.nan, np.float32)
         for step, (frame, place) in enumerate(zip(graph.evidence, places, strict=True)):
             seen = (place[batch] >= 0).all(axis=0)
-            subject, target = place[batch[:, seen]]
-            history[step, seen] = _scores(frame, subject, target, meaning)
-        rows, columns = np.nonzero(((history >= min_score) & (history > 0)).any(axis=0))
-        # Sorting puts NaN last, so this is the median of the frames that saw the pair.
-        ordered = np.sort(history[:, rows, columns], axis=0)
-        medians = ordered[np.isfinite(ordered).sum(axis=0) // 2, np.arange(len(rows))]
-        found = zip(batch.T[rows].tolist(), columns.tolist(), medians.tolist(), strict=True)
-        for (first, second), column, score in found:
-            if score >= min_score and score > 0:
-                yield (first, names[column], second), score
+            s, o = place[batch[:, seen]]
+            history[:, step, seen] = _meant(frame, s, o, meaning) if meaning else _said(frame, s, o)
+        rows, columns = np.nonzero(((history[1] >= lowest) & (history[1] > 0)).any(axis=0))
+        # Sorting puts NaN last, so these are the medians of the frames that saw the pair.
+        ordered = np.sort(history[:, :, rows, columns], axis=1)
+        medians = ordered[:, np.isfinite(ordered[1]).sum(axis=0) // 2, np.arange(len(rows))]
+        found = zip(batch.T[rows].tolist(), columns.tolist(), medians.T.tolist(), strict=True)
+        for (first, second), column, (score, confidence) in found:
+            if confidence >= lowest and confidence > 0:
+                yield (first, names[column], second), (score, confidence)
 
 
 def _places_in(frame: Evidence, ids: list[str]) -> Indices:
-    places = {name: place for place, name in enumerate(frame.ids)}
+    places = {name: place for place, name in enumerate(frame.ids + frame.surface_ids)}
     return np.array([places.get(name, -1) for name in ids], np.intp)
 
 
-def _scores(frame: Evidence, subject: Indices, target: Indices, meaning: Meaning | None) -> Floats:
-    """Return [pairs, predicates] for any predicate, or [pairs, 1] for one meaning."""
-    related, predicates = frame.scores.related, frame.scores.predicates
-    if meaning is None:
-        return np.asarray(related[subject, target, None] * predicates[subject, target])
+def _said(frame: Evidence, s: Indices, o: Indices) -> Floats:
+    """Return [2, pairs, P] scores and confidences; the latter 0 for what is not worth saying."""
+    numbers = np.zeros((2, len(s), len(frame.predicates)), np.float32)
+    detected = np.maximum(s, o) < len(frame.ids)
+    numbers[:, detected] = worth_saying(frame, s[detected], o[detected])
+    numbers[1] *= numbers[0] >= Settings.min_relation_score
+    return numbers
 
-    def chance(first: Indices, second: Indices, columns: tuple[int, ...]) -> Floats:
-        shares = predicates[first[:, None], second[:, None], np.array(columns, np.intp)]
-        return np.asarray(related[first, second] * shares.sum(axis=1))
 
-    score = np.maximum(
-        chance(subject, target, meaning.forward), chance(target, subject, meaning.backward)
-    )
-    # A pair's predicates share one chance, so "on" leaves little for "left of". Boxes and depth
-    # order do not compete with it.
-    if meaning.sense in _DIRECTIONS:
-        axis, sign = _DIRECTIONS[meaning.sense]
-        low, high = frame.boxes[:, axis], frame.boxes[:, axis + 2]
-        centre, extent = (low + high) / 2, (high - low) / 2
-        apart = sign * (centre[target] - centre[subject]) / (extent[target] + extent[subject])
-        score = np.where(apart > 0, score, 0)
-        if meaning.sense in _MEASURED:
-            score = np.where(apart >= _CLEAR, np.maximum(score, np.minimum(apart, 1)), score)
-    elif meaning.sense in _ORDERS:
-        order = frame.scores.order[subject, target]
-        agrees, disagrees = order[:, _ORDERS[meaning.sense]], order[:, 2 - _ORDERS[meaning.sense]]
-        score = np.where(agrees > _CLEAR, np.maximum(score, agrees), score * (disagrees <= _CLEAR))
-    return np.asarray(score[:, None], np.float32)
+def _meant(frame: Evidence, s: Indices, o: Indices, meaning: Meaning) -> Floats:
+    """Return the [2, pairs, 1] scores and confidences of one meaning."""
+    numbers = np.zeros((2, len(s)), np.float32)
+    detected, scores = np.maximum(s, o) < len(frame.ids), frame.scores
+    for columns, (first, second) in ((meaning.forward, (s, o)), (meaning.backward, (o, s))):
+        if columns:
+            first, second = first[detected], second[detected]
+            table = scores.predicates[first, second] * scores.related[first, second, None]
+            # Synonyms' scores add up.
+            table[:, columns[0]] = total = table[:, columns].sum(axis=1)
+            chance = predicate_confidence(frame, first, second, table)[:, columns[0]]
+            numbers[:, detected] = np.maximum(numbers[:, detected], (total, chance))
+    if (ground := grounding(meaning.name)).exact:
+        ends = (o, s) if ground.reversed else (s, o)
+        numbers[1] = frame.confidence[ends[0], ends[1], SENSES.index(ground.sense)]
+        numbers[0] = np.maximum(numbers[0], WORTH.get(ground.sense, 0) * numbers[1])
+    return numbers[..., None]

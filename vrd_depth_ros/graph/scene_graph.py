@@ -73,7 +73,8 @@ class SceneObject:
     @property
     def name(self) -> str:
         """Its label and id, as pictures and printed triples show it."""
-        return f"{self.label or 'object'} #{self.id}"
+        is_surface = self.detection_index < 0 and self.id.partition(" ")[0] == self.label != ""
+        return self.id if is_surface else f"{self.label or 'object'} #{self.id}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,8 +151,16 @@ class SceneGraph:
     """What rests on them: `subject_index` is into `objects`, and `object_index` into `surfaces`."""
     skipped: Mapping[str, int] = field(default_factory=dict, compare=False)
     """Detections that were left out, by key of `SKIP_REASONS`; not stored."""
+    merged: tuple[tuple[int, str, str], ...] = field(default=(), compare=False)
+    """For each detection that repeated an object: that object's index, and the detection's own id
+    and label, by which queries still find it; not stored."""
     evidence: tuple[Evidence, ...] = field(default=(), compare=False, repr=False)
     """The scores of this frame and a few before it, which queries read; not stored."""
+
+    @property
+    def things(self) -> tuple[SceneObject, ...]:
+        """The objects, and after them the surfaces."""
+        return self.objects + self.surfaces
 
     def triples(self) -> list[tuple[SceneObject, str, SceneObject, float]]:
         """Return each relation as subject, predicate, object and score."""

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from vrd_depth_ros.camera.rotation import UP
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.drawing.colours import colour_of
 from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject
-from vrd_depth_ros.messages.scene_graph import placed_objects
+from vrd_depth_ros.messages.scene_graph import box_of, placed_objects
 from vrd_depth_ros.messages.sensor_outputs import Make, point_message, pose_message
 
 ARROW, CUBE, LINE_LIST, TEXT = 0, 1, 5, 9
@@ -96,11 +97,10 @@ class Pen:
 
 def _object_markers(pen: Pen, item: SceneObject, up: Any) -> Iterator[Any]:
     colour, distance = colour_of(item.id), item.position[2]
-    corners = pen.points(_CORNERS * item.size)
+    box = box_of(item)
+    corners = pen.points(Rotation.from_quat(box.orientation).apply(_CORNERS * box.size))
     edges = [corners[end] for end in _EDGE_ENDS]
-    yield pen.draw(
-        "boxes", LINE_LIST, item.position, (_LINE * distance, 0, 0), colour, points=edges
-    )
+    yield pen.draw("boxes", LINE_LIST, box.centre, (_LINE * distance, 0, 0), colour, points=edges)
     height = _NAME_HEIGHT * distance
     above_front_edge = up * (abs(up @ item.size) / 2 + height) - (0, 0, item.size[2] / 2)
     yield pen.write(

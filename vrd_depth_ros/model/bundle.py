@@ -13,6 +13,8 @@ from vrd_depth_ros.model.manifest import FORMAT_VERSION, Manifest
 
 MANIFEST = "manifest.json"
 SEEN = "seen.txt"
+HEADS = ("shapes", "confidence")
+"""The parts that run on the host. No graph holds them, and a bundle may lack them."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,14 @@ class Bundle:
     @property
     def weight_files(self) -> list[Path]:
         """The trained weights, one file per part of the networks."""
-        return sorted(self.folder.glob("*.safetensors"))
+        return [
+            path for path in sorted(self.folder.glob("*.safetensors")) if path.stem not in HEADS
+        ]
+
+    @property
+    def head_files(self) -> list[Path]:
+        """The weights of those `HEADS` that it has."""
+        return [path for part in HEADS if (path := self.folder / f"{part}.safetensors").is_file()]
 
     @cached_property
     def seen(self) -> frozenset[str]:

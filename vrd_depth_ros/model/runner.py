@@ -55,6 +55,9 @@ class Runner(Protocol):
         image's width over its height.
         """
 
+    def features(self, slot: int) -> Floats:
+        """Return a slot's [channels, rows, columns] features, to be read before the next call."""
+
     def embed(self, labels: Sequence[str]) -> Floats:
         """Return [N, LABEL_WIDTH] unit vectors; the unknown class, "", is all zeros."""
 

@@ -10,7 +10,7 @@ from rclpy.node import Node
 
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.core.stamps import SECOND, nanoseconds
-from vrd_depth_ros.graph.query import ask
+from vrd_depth_ros.graph.query import ask, unseen
 from vrd_depth_ros.graph.scene_graph import Relation, SceneGraph
 from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.messages.sensor_outputs import header_message
@@ -71,15 +71,22 @@ class QueryService:
                 f"The latest graph's image is {how_old}, and the limit is {max_age:g} s. "
                 "/diagnostics says why; max_age accepts an older graph."
             )
-        min_score = request.min_score or self._settings().min_relation_score
-        matches = ask(graph, request.subject, request.predicate, request.object, min_score)
+        lowest = request.min_score or self._settings().min_confidence
+        matches = ask(graph, request.subject, request.predicate, request.object, lowest, True)
+        if not matches and (missing := unseen(graph, request.subject, request.object)):
+            return response.NOT_SEEN, f"The latest graph has no {missing[0]!r:.80} to judge."
         if not matches:
-            return response.NO, f"No triple in the latest graph fits with a score of {min_score:g}."
+            return (
+                response.NO,
+                f"No triple in the latest graph fits with a confidence of {lowest:g}.",
+            )
         answer = _subgraph(graph, matches)
         message = graph_message(make_message, answer)
         response.objects, response.relations = message.objects, message.relations
         more = f", and {len(matches) - 1} more" if len(matches) > 1 else ""
-        return response.YES, answer.sentences()[0] + more
+        subject, predicate, target, _ = answer.triples()[0]
+        best = f"{subject.name} {predicate} {target.name} ({matches[0].confidence:.2f})"
+        return response.YES, best + more
 
     def _age(self, latest: _Latest) -> float:
         """Return seconds by the node's clock, so that a paused simulation keeps its graph."""
@@ -99,5 +106,5 @@ def _subgraph(graph: SceneGraph, matches: list[Relation]) -> SceneGraph:
         )
         for each in matches
     )
-    objects = tuple(graph.objects[index] for index in used)
+    objects = tuple(graph.things[index] for index in used)
     return SceneGraph(graph.stamp_ns, graph.frame_id, objects, relations)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -11,15 +11,28 @@ from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.rotation import normalise_boxes, rotate, rotate_boxes, rotate_size
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.detections.detection import Detection, box_array, clean_detections, untracked_ids
+from vrd_depth_ros.detections.duplicates import find_duplicates
 from vrd_depth_ros.detections.labels import normalise_label
+from vrd_depth_ros.graph.confidence import Table, unseen_table
 from vrd_depth_ros.graph.predicate_words import find_predicates
-from vrd_depth_ros.graph.ranking import network_confidence, rank_depth_order, rank_relations
-from vrd_depth_ros.graph.scene_graph import Evidence, PairScores, SceneGraph
+from vrd_depth_ros.graph.ranking import (
+    rank_depth_order,
+    rank_relations,
+    surface_relations,
+    true_relations,
+    with_confidence,
+)
+from vrd_depth_ros.graph.scene_graph import UNKNOWN, Evidence, PairScores, SceneGraph
+from vrd_depth_ros.model.heads import Heads, borrowed_heads
 from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.model.runner import Runner, network_input
+from vrd_depth_ros.perception.bodies import Bodies, find_bodies
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
-from vrd_depth_ros.perception.objects import locate, up_of
-from vrd_depth_ros.perception.picture_faults import CAUSES, picture_fault
+from vrd_depth_ros.perception.gravity import seen_up
+from vrd_depth_ros.perception.judge import judge, refined_order
+from vrd_depth_ros.perception.objects import locate
+from vrd_depth_ros.perception.picture_faults import BLANK, CAUSES, picture_fault
+from vrd_depth_ros.perception.view import View, view_of
 from vrd_depth_ros.settings import Settings
 
 _OUTDOOR = 0.5
@@ -53,8 +66,11 @@ class Pipeline:
         print(encoded.depth, pipeline.observe(encoded, detections).graph.sentences())
     """
 
-    def __init__(self, runner: Runner, manifest: Manifest, settings: Settings) -> None:
+    def __init__(
+        self, runner: Runner, manifest: Manifest, settings: Settings, heads: Heads | None = None
+    ) -> None:
         self.runner = runner
+        self.heads = heads or borrowed_heads()
         self.manifest = manifest
         self.settings = settings
 
@@ -98,27 +114,69 @@ class Pipeline:
 
     def observe(self, encoded: EncodedFrame, detections: Iterable[Detection]) -> Observation:
         """Place and relate the detections of a frame whose features are still in its slot."""
-        settings, frame, predicates = self.settings, encoded.frame, self.manifest.predicates
-        usable, skipped = clean_detections(detections, frame.size, settings.min_detection_score)
-        pixels, ids = box_array(usable), untracked_ids(usable)
-        boxes = normalise_boxes(pixels, frame.size)
-        scores = self.score(encoded, [each.label for each in usable], pixels, frame.size)
-        upright = rotate_boxes(boxes, encoded.rotation)
-        confidence = network_confidence(scores, predicates)
+        settings, frame, turn = self.settings, encoded.frame, encoded.rotation
+        found, skipped = clean_detections(detections, frame.size, settings.min_detection_score)
         graph = SceneGraph(
-            frame.stamp_ns,
-            frame.frame_id,
-            locate(encoded, usable, ids, boxes),
-            tuple(rank_relations(scores, predicates, settings)),
-            tuple(rank_depth_order(scores, settings.max_depth_order)),
-            *encoded.published_scale,
-            up=up_of(encoded),
-            skipped=skipped,
-            evidence=(
-                Evidence(frame.stamp_ns, tuple(ids), upright, predicates, scores, confidence),
-            ),
+            frame.stamp_ns, frame.frame_id, (), (), (), *encoded.published_scale, skipped=skipped
+        )
+        vectors, names = self.embed(each.label for each in found), untracked_ids(found)
+        repeats = {} if self.heads.borrowed else find_duplicates(found, vectors)
+        kept = [place for place in range(len(found)) if place not in repeats]
+        usable, ids = [found[at] for at in kept], tuple(names[at] for at in kept)
+        merged = tuple((kept.index(to), names[at], found[at].label) for at, to in repeats.items())
+
+        boxes = normalise_boxes(box_array(usable), frame.size)
+        upright, view = rotate_boxes(boxes, turn), self.view(encoded)
+        scores = self._relate(encoded, vectors[kept], upright, frame.size)
+        is_blank = encoded.fault == BLANK and not view.is_measured
+        things, up, table = [], view.known_up, None
+        if usable:
+            bodies = find_bodies(view, upright, vectors[kept], self.heads.shapes)
+            things = locate(encoded, usable, ids, bodies)
+            if not is_blank:
+                up = bodies.published_up
+                scores, table = self._judge(bodies, vectors[kept], scores)
+        elif up is None and not is_blank:
+            up = seen_up(view)
+        if table is None:
+            things, table = (
+                things[: len(ids)],
+                unseen_table(upright, scores, self.manifest.predicates),
+            )
+        surfaces = tuple(things[len(ids) :])
+        evidence = Evidence(
+            *(frame.stamp_ns, ids, upright, self.manifest.predicates, scores, table.values),
+            tuple(each.id for each in surfaces),
+        )
+        if self.heads.borrowed:
+            relations = with_confidence(
+                rank_relations(scores, evidence.predicates, settings), evidence
+            )
+        else:
+            relations = true_relations(evidence, [each.label for each in usable], settings)
+        graph = replace(
+            graph,
+            objects=tuple(things[: len(ids)]),
+            relations=tuple(relations),
+            depth_order=tuple(rank_depth_order(scores, settings.max_depth_order)),
+            up=UNKNOWN if up is None else tuple(up.tolist()),
+            surfaces=surfaces,
+            surface_relations=tuple(surface_relations(evidence, settings)),
+            merged=merged,
+            evidence=(evidence,),
         )
         return Observation(encoded, usable, boxes, graph)
+
+    def view(self, encoded: EncodedFrame) -> View:
+        """Return the geometry of a frame whose features are still in its slot."""
+        shapes = self.heads.shapes
+        return view_of(
+            encoded, None if shapes is None else self.runner.features(encoded.slot), shapes
+        )
+
+    def embed(self, labels: Iterable[str]) -> Floats:
+        """Return a vector for each label."""
+        return self.runner.embed([normalise_label(label) for label in labels])
 
     def score(
         self,
@@ -127,7 +185,15 @@ class Pipeline:
         boxes: Floats,
         size: tuple[int, int],
     ) -> PairScores:
-        """Return every pair's scores, for boxes in the pixels of `size`; None for no picture."""
+        """Return the network's scores, for boxes in the pixels of `size`; None for no picture."""
+        upright = rotate_boxes(
+            normalise_boxes(boxes, size), 0 if encoded is None else encoded.rotation
+        )
+        return self._relate(encoded, self.embed(labels), upright, size)
+
+    def _relate(
+        self, encoded: EncodedFrame | None, labels: Floats, upright: Floats, size: tuple[int, int]
+    ) -> PairScores:
         count = len(labels)
         if count < 2:
             shapes = ((), (len(self.manifest.predicates),), (3,))
@@ -138,10 +204,21 @@ class Pipeline:
         return self.runner.relate(
             None if encoded is None else encoded.slot,
             None if measured is None else rotate(measured, rotation),
-            rotate_boxes(normalise_boxes(boxes, size), rotation),
-            self.runner.embed([normalise_label(label) for label in labels]),
+            upright,
+            labels,
             width / height,
         )
+
+    def _judge(
+        self, bodies: Bodies, labels: Floats, scores: PairScores
+    ) -> tuple[PairScores, Table]:
+        """Return the scores with their depth order refined, and the table of confidences."""
+        head = self.heads.confidence
+        labels = np.vstack([labels, np.zeros((len(bodies.surfaces), labels.shape[1]), np.float32)])
+        table = judge(head, bodies, labels, scores, self.manifest.predicates)
+        if not self.heads.borrowed:
+            scores = replace(scores, order=refined_order(head, bodies, scores.order))
+        return scores, table
 
     def _notices(self, frame: Frame, withheld: str, fill_holes: bool) -> dict[str, str]:
         spec, notices = self.manifest.depth, {}

@@ -173,11 +173,12 @@ class _Run:
 
 
 def _about(request: Request, pipeline: Pipeline) -> dict[str, str]:
+    bundle = open_bundle(request.settings.model)
     return {
         "bag": str(request.bag),
         "model": request.settings.model or "default",
         "preset": pipeline.manifest.preset,
-        "weights": digest(files=open_bundle(request.settings.model).weight_files),
+        "weights": digest(files=[*bundle.weight_files, *bundle.head_files]),
         "backend": pipeline.runner.name,
         "runtime": pipeline.runner.description,
         "release": __version__,

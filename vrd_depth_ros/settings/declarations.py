@@ -132,7 +132,16 @@ class Settings:
 
     # The graph.
     min_relation_score: float = declare(
-        0.1, "Relations that score less are not published.", limits=(0, 1), live=True
+        0.1,
+        "Relations that score less are not published; 0 publishes each pair's best, true or not.",
+        limits=(0, 1),
+        live=True,
+    )
+    min_confidence: float = declare(
+        0.5,
+        "Relations that are less likely to be true are not published, and do not answer a query.",
+        limits=(0, 1),
+        live=True,
     )
     max_relations: int = declare(
         50, "The most relations in a graph.", limits=(0, 100_000), live=True

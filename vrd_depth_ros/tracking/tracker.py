@@ -15,6 +15,7 @@ from vrd_depth_ros.perception.pipeline import Observation
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.tracking.association import Association
 from vrd_depth_ros.tracking.smoothing import Smoother
+from vrd_depth_ros.tracking.surfaces import SurfaceTracker
 
 _REORDERING = 0.25
 """Seconds by which detections may come out of order."""
@@ -34,11 +35,13 @@ class Tracker:
     def __init__(self) -> None:
         self._association = Association()
         self._smoother = Smoother()
+        self._surfaces = SurfaceTracker()
         self.reset()
 
     def reset(self) -> None:
         """Forget the objects and their relations. Their ids are not used again."""
         self._association.reset()
+        self._surfaces.reset()
         self._smoother.reset()
         self._stamp_ns: int | None = None
         self._context: object = None
@@ -57,6 +60,7 @@ class Tracker:
         )
         if self._association.reassigned:
             self._smoother.reset()
+            self._surfaces.forget_relations()
         tracked = set(self._association.ids)
         self._seen_from = {name: self._seen_from.get(name) for name in tracked}
         self._seen_from |= dict.fromkeys(ids, pose)
@@ -65,7 +69,9 @@ class Tracker:
             objects=tuple(replace(o, id=name) for o, name in zip(graph.objects, ids, strict=True)),
             evidence=(replace(graph.evidence[-1], ids=tuple(ids)),),
         )
+        named = self._surfaces.named(named, observation.encoded.frame.size, elapsed, settings)
         steady = self._smoother.update(named, elapsed, tracked, settings)
+        steady = self._surfaces.steadied(named, steady, elapsed, tracked, settings)
         held = [_moved(each, self._seen_from[each.id], pose) for each in steady.objects[len(ids) :]]
         return replace(steady, objects=(*named.objects, *held)) if held else steady
 
@@ -78,6 +84,7 @@ class Tracker:
             self.reset()
         elif (elapsed == 0 and thumbnail is not self._thumbnail) or context != self._context:
             self._smoother.reset()  # Among others, a camera whose stamps stand still.
+            self._surfaces.forget_relations()
         self._context, self._thumbnail = context, thumbnail
         if elapsed >= 0 or self._stamp_ns is None:
             self._stamp_ns = frame.stamp_ns

@@ -12,7 +12,7 @@ from safetensors.torch import save
 
 from vrd_depth_ros.core.outputs import Output
 from vrd_depth_ros.datasets import Dataset
-from vrd_depth_ros.model.bundle import MANIFEST, SEEN, Bundle, write_manifest
+from vrd_depth_ros.model.bundle import HEADS, MANIFEST, SEEN, Bundle, write_manifest
 from vrd_depth_ros.model.manifest import Manifest, TrainingData
 from vrd_depth_ros.networks.base import Networks
 from vrd_depth_ros.networks.model import Weights, build_networks, load_part
@@ -140,7 +140,7 @@ class Draft:
             seen.update(earlier.read_text("utf-8").splitlines() if earlier.is_file() else ())
         else:
             history = tuple(entry for entry in history if entry.stage != self.part)
-        for name in networks.parts.keys() - {self.part}:
+        for name in {*networks.parts, *HEADS} - {self.part}:
             if path := self.inherited(name):
                 for file in path.parent.glob(f"{name}.*"):
                     if file.name in (path.name, f"{name}.{SEEN}"):

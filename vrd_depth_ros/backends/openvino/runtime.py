@@ -171,6 +171,10 @@ class OpenVinoRuntime:
         """Return zeros in ordinary memory."""
         return np.zeros(shape, np.float32)
 
+    def read(self, buffer: Floats) -> Floats:
+        """Return the buffer itself."""
+        return buffer
+
     def close(self) -> None:
         """Do nothing: the executables own the memory."""
 

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from vrd_depth_ros.backends.cache import Entry, cached, digest, load_or_renew
 from vrd_depth_ros.backends.export.graphs import Graphs
 from vrd_depth_ros.backends.reference import Reference
@@ -12,6 +14,7 @@ from vrd_depth_ros.backends.runtime import Network
 from vrd_depth_ros.backends.tensorrt.build import PROFILES, open_library
 from vrd_depth_ros.backends.tensorrt.cuda import Device, DeviceArray
 from vrd_depth_ros.backends.tensorrt.engine import Engine
+from vrd_depth_ros.core.arrays import Floats
 
 _PLAN = "engine.plan"
 _LOG = logging.getLogger(__name__)
@@ -28,6 +31,7 @@ class TensorRtRuntime:
         self._graphs = graphs
         self._library = open_library()
         self._device = Device()
+        self._staging = np.zeros(0, np.uint8)
         with ExitStack() as owned:
             owned.callback(self._device.close)
             self._runtime = self._library.create("Runtime")
@@ -69,6 +73,15 @@ class TensorRtRuntime:
         """Return zeros on the GPU."""
         self._device.enter()
         return self._device.zeros(shape, 4, self._owned)
+
+    def read(self, buffer: DeviceArray) -> Floats:
+        """Download a buffer, through page-locked memory that is kept for the next one."""
+        self._device.enter()
+        if len(self._staging) < buffer.nbytes:
+            self._staging = self._device.pinned(buffer.nbytes, self._owned)
+        self._device.copy(self._staging.ctypes.data, buffer.address, buffer.nbytes)
+        self._device.wait()
+        return self._staging[: buffer.nbytes].view(np.float32).reshape(buffer.shape).copy()
 
     def close(self) -> None:
         """Free the buffers and give the GPU back."""

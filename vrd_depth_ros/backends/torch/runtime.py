@@ -163,6 +163,11 @@ class TorchRuntime:
         """Return zeros on the device."""
         return torch.zeros(shape, device=self._device)
 
+    @_using_gpu()
+    def read(self, buffer: Tensor) -> Floats:
+        """Return a buffer's values on the host."""
+        return buffer.cpu().numpy()
+
     def close(self) -> None:
         """Drop the modules, and hand PyTorch's spare GPU memory back."""
         self._modules = Modules(self._bundle)

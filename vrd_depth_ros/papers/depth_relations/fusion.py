@@ -13,6 +13,7 @@ from vrd_depth_ros.datasets import Dataset, Scene
 from vrd_depth_ros.evaluation.annotated import annotated_pairs
 from vrd_depth_ros.networks.paper.relations import Head, PaperRelationNetwork
 from vrd_depth_ros.papers.depth_relations.pairs import (
+    Described,
     Pairs,
     classes_of,
     unrelated_pairs,
@@ -55,7 +56,7 @@ def train_fusion(
 
 def fit_to_pairs(
     model: nn.Module,
-    pairs: Pairs,
+    pairs: Described,
     datasets: Sequence[Dataset],
     predicates: Sequence[str],
     schedule: Schedule,
@@ -81,7 +82,7 @@ def fit_to_pairs(
     fit(model, [(model.parameters(), 1.0)], loss, schedule, checkpoint)
 
 
-def _relatedness_loss(head: Head, pairs: Pairs, scenes: Sequence[Scene]) -> Tensor:
+def _relatedness_loss(head: Head, pairs: Described, scenes: Sequence[Scene]) -> Tensor:
     """No gradient reaches the published layers. A sampled pair counts for those left out."""
     truth, weights = [], []
     for scene in scenes:

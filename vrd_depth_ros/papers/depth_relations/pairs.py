@@ -5,14 +5,16 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import permutations
+from typing import Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm import tqdm
 
+from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.datasets import Dataset, Scene
-from vrd_depth_ros.evaluation.annotated import annotated_pairs
+from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, annotated_pairs, phrases_of
 from vrd_depth_ros.networks.model import Weights
 from vrd_depth_ros.networks.paper.fusion import Cues
 from vrd_depth_ros.networks.paper.relations import PaperRelationNetwork
@@ -22,6 +24,33 @@ from vrd_depth_ros.training.errors import TrainingError
 
 SCENES_AT_ONCE = 16
 Choice = Callable[[Scene], list[tuple[int, int]]]
+
+
+class Described(Protocol):
+    """Whatever knows the cues of scenes' pairs."""
+
+    def cues(self, scenes: Sequence[Scene], choose: Choice) -> Cues:
+        """Return the rows of some of each scene's pairs."""
+
+
+@torch.no_grad()
+def pair_scores(model: nn.Module, pairs: Described, scene: Scene) -> Floats:
+    """Return [N, N, P]: a model's predicates for a scene's annotated pairs."""
+    rows = model(pairs.cues([scene], annotated_pairs)).softmax(1).cpu().numpy()
+    table = np.zeros((len(scene.labels), len(scene.labels), rows.shape[1]), np.float32)
+    table[tuple(zip(*annotated_pairs(scene), strict=True))] = rows
+    return table
+
+
+def recall_of(
+    score: Callable[[Scene], Floats], training: Dataset, scored: Dataset
+) -> AnnotatedRecall:
+    """Score a dataset's annotated pairs."""
+    recall = AnnotatedRecall(training.predicates, phrases_of(training.scenes))
+    for scene in scored.scenes:
+        if scene.relations:
+            recall.add(scene, score(scene))
+    return recall
 
 
 def with_relations(datasets: Sequence[Dataset], pictured: bool = False) -> list[Dataset]:

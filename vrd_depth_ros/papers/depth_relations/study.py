@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-import numpy as np
 import torch
 from safetensors.torch import save
 from torch import nn
@@ -16,7 +15,7 @@ from torch import nn
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.files import write_atomically
 from vrd_depth_ros.datasets import Dataset, Scene
-from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, annotated_pairs, phrases_of
+from vrd_depth_ros.evaluation.annotated import AnnotatedRecall
 from vrd_depth_ros.evaluation.frequency import FrequencyBaseline
 from vrd_depth_ros.model.bundle import MANIFEST, Bundle, open_bundle
 from vrd_depth_ros.networks.model import load_networks, load_part
@@ -26,7 +25,7 @@ from vrd_depth_ros.networks.paper.fusion import Fusion
 from vrd_depth_ros.networks.paper.relations import PaperRelationNetwork
 from vrd_depth_ros.papers.depth_relations.extractor import extractor_draft, train_extractor
 from vrd_depth_ros.papers.depth_relations.fusion import fit_to_pairs, train_fusion
-from vrd_depth_ros.papers.depth_relations.pairs import Pairs, with_relations
+from vrd_depth_ros.papers.depth_relations.pairs import Pairs, pair_scores, recall_of, with_relations
 from vrd_depth_ros.training import processes, start
 from vrd_depth_ros.training.checkpoint import Checkpoint
 from vrd_depth_ros.training.corpus import Corpus
@@ -81,12 +80,12 @@ class Study:
             image = networks.image.to(processes.device())
             corpus = Corpus([self.training, self.scored], bundle.manifest, image)
             scored = Pairs(self.scored.scenes, corpus, network)
-            yield kind, self._recall(partial(self._scores, network.head, scored))
+            yield kind, self._recall(partial(pair_scores, network.head, scored))
             if kind == EXTRACTORS[0]:
                 known = Pairs(self.training.scenes, corpus, network)
                 for name, make in self._rivals(network).items():
                     model = self._rival(name, make, known)
-                    yield name, self._recall(partial(self._scores, model, scored))
+                    yield name, self._recall(partial(pair_scores, model, scored))
 
     def _claim_folder(self) -> None:
         datasets = (self.rgbd, self.training)
@@ -150,18 +149,8 @@ class Study:
             checkpoint.path.unlink(missing_ok=True)
         return model
 
-    @torch.no_grad()
-    def _scores(self, model: nn.Module, pairs: Pairs, scene: Scene) -> Floats:
-        rows = model(pairs.cues([scene], annotated_pairs)).softmax(1).cpu().numpy()
-        table = np.zeros((len(scene.labels), len(scene.labels), rows.shape[1]), np.float32)
-        table[tuple(zip(*annotated_pairs(scene), strict=True))] = rows
-        return table
-
     def _recall(self, score: Callable[[Scene], Floats]) -> AnnotatedRecall:
-        recall = AnnotatedRecall(self.training.predicates, phrases_of(self.training.scenes))
-        for scene in self.scored.scenes:
-            recall.add(scene, score(scene))
-        return recall
+        return recall_of(score, self.training, self.scored)
 
 
 def _begin(folder: Path, stage: str) -> bool:

@@ -19,6 +19,7 @@ TABLE_1 = {
     "VTransE": "VTransE",
     "depth": "Depth",
     "class": "Class",
+    "class,location": "Class, location",
     "class,location,appearance": "Class, location, appearance",
     "alexnet": "All four cues",
 }

@@ -1,0 +1,75 @@
+"""Pictures whose objects have masks, and the measured gravity of RGB-D frames."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from msgspec import Struct
+
+from vrd_depth_ros.camera.pictures import read_samples
+from vrd_depth_ros.core.arrays import Floats, Mask
+from vrd_depth_ros.core.documents import MEGABYTE, read_large_json, read_text
+from vrd_depth_ros.datasets.errors import DatasetError, reading
+from vrd_depth_ros.datasets.files import MAX_BYTES, fingerprint, picture_size, pictures_in
+from vrd_depth_ros.datasets.formats import read_spec
+from vrd_depth_ros.datasets.scene import Dataset, Scene
+
+
+class _Instance(Struct):
+    label: str
+    polygons: list[list[float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Masked:
+    """A scene and where its masks come from: polygons, or else `NAME.instance.png` beside it."""
+
+    scene: Scene
+    instances: list[_Instance] | None = None
+
+    def masks(self) -> list[tuple[str, Mask]]:
+        """Return each object's label, which may be empty, and its mask at any size."""
+        assert self.scene.picture
+        if self.instances is None:
+            path = self.scene.picture.with_name(f"{self.scene.name}.instance.png")
+            with reading(path):
+                numbers = read_samples(path)
+            return [("table" if n == 1 else "", numbers == n) for n in np.unique(numbers) if n]
+        found = []
+        for each in self.instances:
+            mask = np.zeros(self.scene.size[::-1], np.uint8)
+            for polygon in each.polygons:
+                with reading(self.scene.picture):
+                    corners = np.rint(polygon).astype(np.int32).reshape(-1, 2)
+                cv2.fillPoly(mask, [corners], (1,))
+            found.append((each.label, mask > 0))
+        return [(label, mask) for label, mask in found if mask.any()]
+
+
+def read_masked(folder: Path) -> tuple[Dataset, list[Masked]]:
+    """Read a folder with an `instances.json`, or RGB-D frames with instance pictures."""
+    if not (path := folder / "instances.json").is_file():
+        dataset = read_spec(str(folder), "train")
+        return dataset, [Masked(scene) for scene in dataset.scenes if scene.picture]
+    with reading(path):
+        listed = read_large_json(path, dict[str, list[_Instance]], MAX_BYTES)
+    pictures, masked = pictures_in(folder), []
+    for name, instances in listed.items():
+        if name not in pictures:
+            raise DatasetError(f"{path} names the picture {name!r:.80}. Put it in {folder}.")
+        scene = Scene(name, fingerprint(pictures[name]), name, picture_size(pictures[name]))
+        masked.append(Masked(replace(scene, picture=pictures[name]), instances))
+    return Dataset("masks", "all", tuple(each.scene for each in masked)), masked
+
+
+def read_gravity(path: Path) -> dict[str, tuple[Floats, float]]:
+    """Read lines of a frame's name, its up, and its camera's height, which is nan with no floor."""
+    with reading(path):
+        rows = [
+            line.partition("#")[0].split() for line in read_text(path, 16 * MEGABYTE).splitlines()
+        ]
+        return {
+            name: (np.array([x, y, z], np.float32), float(height))
+            for name, x, y, z, height in filter(None, rows)
+        }

@@ -1,0 +1,204 @@
+"""Which pixels of each box are its object's, and so how far away the object is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from vrd_depth_ros.camera.sensor_depth import is_distance
+from vrd_depth_ros.core.arrays import Floats, Indices, Mask
+from vrd_depth_ros.model.heads import Head, perceptron
+from vrd_depth_ros.perception.view import View, sample
+
+# Every box is sampled on one grid, with a ring just outside it that shows the background.
+SIDE = 12
+_RING = 0.1
+_STEPS = np.array([-_RING, *(np.arange(SIDE) + 0.5) / SIDE, 1 + _RING], np.float32)
+_BELL = np.exp(-0.5 * ((_STEPS - 0.5) / 0.35) ** 2) * (np.abs(_STEPS - 0.5) < 0.5)
+_CENTRAL = (np.outer(_BELL, _BELL) / _BELL.sum() ** 2).ravel()
+_AROUND = (_CENTRAL == 0) / np.float32(np.count_nonzero(_CENTRAL == 0))
+INSIDE = np.flatnonzero(_CENTRAL)
+"""The samples that are not of the ring."""
+_ACROSS, _DOWN = (each.ravel() for each in np.meshgrid(2 * _STEPS - 1, 2 * _STEPS - 1))
+_PLACE = np.stack([np.abs(_ACROSS), _DOWN, np.abs(_DOWN), np.abs(_ACROSS * _DOWN)])[:, INSIDE]
+CUES = 11
+"""The numbers that the head reads for each sample, besides three from its looks."""
+
+_BIN, _BINS, _NEAREST = 0.04, 224, 0.05  # The histograms' steps in log metres, from 5 cm to 390 m.
+_BLUR = cv2.getGaussianKernel(9, 1.5, cv2.CV_32F).T
+# What a pixel's weight loses, in logs, for each smaller or other box that covers it, and at most.
+_SMALLER_CLAIM, _OTHER_CLAIM, _MAX_CLAIM = np.float32(1.6), np.float32(1.0), 2.0
+_BACKGROUND = 1.5  # How strongly a depth that is also found around the box counts against a pixel.
+_MIN_MEASURED = 0.2  # The share of a box, weighted toward its centre, that must not be holes.
+_QUANTILES = np.linspace(0.05, 0.95, 19)
+_LOW, _MIDDLE, _HIGH = 4, 9, 14  # The quartiles among them.
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """[N, M] samples of each box and its ring, row by row."""
+
+    columns: Floats
+    rows: Floats
+    depth: Floats
+    valid: Mask
+    measured: Mask
+    """[N]: a sensor saw enough of the box, and its depth is the sensor's alone."""
+    claims: Floats
+    """How much other boxes cover the sample."""
+    inside: Floats
+    """How common its depth is in the box."""
+    around: Floats
+    """How common its depth is in the ring."""
+
+    @property
+    def weights(self) -> Floats:
+        """More near the centre; less in other boxes, and at a depth that is common around."""
+        unlike = self.inside / (self.inside + _BACKGROUND * self.around + 1e-12)
+        return np.asarray(self.valid * _CENTRAL * np.exp(-self.claims) * unlike, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnPixels:
+    """Each box's [N, SIDE * SIDE] samples, with the chance that they show its object."""
+
+    columns: Floats
+    rows: Floats
+    depths: Floats
+    own: Floats
+    measured: Mask
+    quantiles: Floats
+    """[N, 19] of the object's depth."""
+
+    @property
+    def depth(self) -> Floats:
+        """The median."""
+        return self.quantiles[:, _MIDDLE]
+
+    @property
+    def spread(self) -> Floats:
+        """The interquartile range."""
+        return self.quantiles[:, _HIGH] - self.quantiles[:, _LOW]
+
+    @property
+    def extent(self) -> Floats:
+        """The steps between quantiles, but not the leaps to a surface in front or behind."""
+        steps = np.sort(self.quantiles[:, 1:] - self.quantiles[:, :-1], axis=1)
+        longest = np.maximum(2 * steps[:, _MIDDLE], 0.01 * self.depth)
+        return np.asarray(np.minimum(steps, longest[:, None]).sum(axis=1))
+
+
+def own_pixels(view: View, boxes: Floats, labels: Floats, shapes: Head | None) -> OwnPixels:
+    """Find the objects in one or more boxes, which are shares of the upright image."""
+    samples = sample_boxes(view, boxes)
+    if shapes is None or view.looks is None:
+        weights = samples.weights[:, INSIDE]
+        own = weights / _CENTRAL[INSIDE]
+        own /= own.max(axis=1, keepdims=True) + 1e-12
+    else:
+        looks = sample(enlarged(view.looks), samples.columns, samples.rows)
+        own = expit(own_logits(shapes, own_cues(samples, boxes), looks, labels))
+        own *= samples.valid[:, INSIDE]
+        weights = np.square(own)
+    columns, rows, depths = (a[:, INSIDE] for a in (samples.columns, samples.rows, samples.depth))
+    return OwnPixels(columns, rows, depths, own, samples.measured, quantiles_of(depths, weights))
+
+
+def sample_places(boxes: Floats) -> tuple[Floats, Floats]:
+    """Return the [N, M] columns and rows of the samples of boxes and their rings."""
+    x0, y0, x1, y1 = boxes.T[:, :, None]
+    columns, rows = x0 + (x1 - x0) * _STEPS, y0 + (y1 - y0) * _STEPS
+    return np.tile(columns, len(_STEPS)), rows.repeat(len(_STEPS), axis=1)
+
+
+def sample_boxes(view: View, boxes: Floats) -> Samples:
+    """Read the depth in and around boxes."""
+    columns, rows = sample_places(boxes)
+    depth, measured = sample(view.depth, columns, rows), np.zeros(len(boxes), bool)
+    valid = (np.abs(columns - 0.5) <= 0.5) & (np.abs(rows - 0.5) <= 0.5)
+    if view.sensor is not None:
+        sensed = sample(view.sensor, columns, rows)
+        known = valid & is_distance(sensed)
+        measured = known @ _CENTRAL >= _MIN_MEASURED
+        depth = np.where(known & measured[:, None], sensed, depth)
+        valid = np.where(measured[:, None], known, valid)
+    claims = _claims(boxes, columns[:, : len(_STEPS)], rows[:, :: len(_STEPS)])
+    weights = valid * _CENTRAL * np.exp(-claims)
+    weights /= weights.sum(axis=1, keepdims=True) + 1e-12
+    bins = np.minimum(np.maximum(np.log(depth / _NEAREST) / _BIN, 0), _BINS - 1).astype(np.intp)
+    bins += np.arange(len(boxes))[:, None] * _BINS
+    inside, around = (_density(bins, each) for each in (weights, valid * _AROUND))
+    return Samples(columns, rows, depth, valid, measured, claims, inside, around)
+
+
+def own_cues(samples: Samples, boxes: Floats) -> Floats:
+    """Return [N, SIDE * SIDE, CUES]: each sample's place, rivals, and depth against its box's."""
+    weights, logs = samples.weights, np.log(samples.depth)
+    middle = (weights * logs).sum(axis=1) / (weights.sum(axis=1) + 1e-12)
+    offsets = logs[:, INSIDE] - middle[:, None]
+    size = np.sqrt((boxes[:, 2:3] - boxes[:, :1]) * (boxes[:, 3:] - boxes[:, 1:2]))
+    cues = np.empty((CUES, *offsets.shape), np.float32)
+    cues[:4] = _PLACE[:, None]
+    cues[4], cues[5] = samples.claims[:, INSIDE], 5 * samples.inside[:, INSIDE]
+    cues[6] = np.sqrt(5 * np.abs(samples.around[:, INSIDE]))
+    cues[7], cues[8] = np.tanh(12 * offsets), np.tanh(offsets / (size + 0.01))
+    cues[9], cues[10] = np.abs(cues[8]), np.log(size + 0.01) / 2 + 1
+    return cues.transpose(1, 2, 0)
+
+
+def enlarged(looks: Floats) -> Floats:
+    """Return the looks on a finer grid, where the nearest cell is near enough."""
+    return np.asarray(cv2.resize(looks, None, fx=3, fy=3), np.float32)
+
+
+def own_logits(shapes: Head, cues: Any, looks: Any, labels: Any) -> Any:
+    """Return [N, SIDE * SIDE] logits, from cues, [N, M, L] looks and the labels' vectors.
+
+    A sample's looks are compared with those of the box's middle, of its ring and of its label.
+    """
+    pooled = shapes["pooling"] @ looks
+    expected = pooled + (labels @ shapes["expected"]).reshape(len(labels), 3, -1)
+    likeness = (looks[:, INSIDE] - pooled[:, :1]) @ expected.swapaxes(1, 2)
+    shift = likeness @ shapes["likeness"] + (labels @ shapes["label"])[:, None]
+    return perceptron(shapes, "shapes", cues, shift)[..., 0]
+
+
+def first_pooling() -> Floats:
+    """Return the [3, M] weights from which training starts the three comparisons."""
+    core = _CENTRAL**3 / (_CENTRAL**3).sum()
+    return np.array([_CENTRAL, core - _AROUND, core - _CENTRAL], np.float32)
+
+
+def quantiles_of(depths: Floats, weights: Floats) -> Floats:
+    """Return [N, 19] weighted quantiles of each row."""
+    order = np.argsort(depths, axis=1) + np.arange(len(depths))[:, None] * depths.shape[1]
+    return np.asarray(depths.take(order.take(draw(weights.take(order), _QUANTILES))))
+
+
+def draw(weights: Floats, shares: np.ndarray) -> Indices:
+    """Return the flat indices at which each row's running weight reaches these shares of it."""
+    running = (weights + 1e-9).ravel().cumsum(dtype=np.float64)
+    ends = running[weights.shape[1] - 1 :: weights.shape[1], None]
+    starts = np.concatenate([[[0.0]], ends[:-1]])
+    return np.asarray(np.searchsorted(running, starts + (ends - starts) * shares))
+
+
+def _claims(boxes: Floats, xs: Floats, ys: Floats) -> Floats:
+    """Return [N, M] numbers that rise with every other box that covers the sample."""
+    x0, y0, x1, y1 = boxes.T
+    area = (x1 - x0) * (y1 - y0)
+    claims = np.where(area < 0.7 * area[:, None, None], _SMALLER_CLAIM, _OTHER_CLAIM)
+    across = ((xs[:, :, None] > x0) & (xs[:, :, None] < x1)) * claims
+    down = (ys[:, :, None] > y0) & (ys[:, :, None] < y1)
+    total = down.astype(np.float32) @ across.transpose(0, 2, 1)
+    least = total[:, 1:-1, 1:-1].min(axis=(1, 2), keepdims=True)
+    return np.asarray(np.minimum(np.maximum(total - least, 0), _MAX_CLAIM).reshape(len(boxes), -1))
+
+
+def _density(bins: np.ndarray, weights: Floats) -> Floats:
+    """Return, for each sample, the weight of its box's samples that have about its depth."""
+    histogram = np.bincount(bins.ravel(), weights.ravel(), len(bins) * _BINS)
+    smooth = cv2.filter2D(histogram.astype(np.float32).reshape(-1, _BINS), -1, _BLUR)
+    return np.asarray(smooth.ravel()[bins])

@@ -1,0 +1,152 @@
+"""A frame's geometry as objects and relations read it: upright, dense, and with or without metres.
+
+Places are columns and rows from 0 to 1 in the upright image. Points stay in the optical frame.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from scipy.special import softmax
+
+from vrd_depth_ros.camera.intrinsics import Camera
+from vrd_depth_ros.camera.rotation import UP, rotate
+from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.model.heads import Head
+from vrd_depth_ros.perception.encoded_frame import SENSOR_ERROR, EncodedFrame
+
+GRID = (64, 48)
+"""The columns and rows on which surfaces and gravity are found."""
+KINDS = ("floor", "level", "upright", "other")
+"""What the features say that a patch shows."""
+USUAL_LENS = 0.9367
+"""A 63 degree view, for a camera without intrinsics."""
+_UNKNOWN_SCALE = 0.8
+_SHAPE_ERRORS = (0.05, 0.25)
+_RAY_NODES = 65
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Depth everywhere, in metres or in the network's guess at them."""
+
+    depth: Floats
+    """Small, and without holes."""
+    camera: Camera
+    rotation: int = 0
+    sensor: Floats | None = None
+    """Measured metres at any size, with holes."""
+    shape_error: float = SENSOR_ERROR
+    """The relative standard deviation of one place in `depth` against another."""
+    scale_error: float = 0.0
+    known_up: Floats | None = None
+    """From tf."""
+    looks: Floats | None = None
+    """[rows, columns, L]: the features that tell one object from another."""
+    kinds: Floats | None = None
+    """[rows, columns, len(KINDS)] chances on the grid."""
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether `depth` is a sensor's."""
+        return self.shape_error <= SENSOR_ERROR
+
+    def rays(self, columns: Floats, rows: Floats) -> Floats:
+        """Return [A, B, 3] rays for [A, B] places."""
+        nodes = _ray_nodes(self.camera, self.rotation)
+        across, down = (np.asarray(each * (_RAY_NODES - 1), np.float32) for each in (columns, rows))
+        rays = cv2.remap(nodes, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(rays, np.float32)
+
+    @cached_property
+    def points(self) -> Floats:
+        """[rows, columns, 3] on the grid. Averaging inverse depth keeps planes flat."""
+        nearness = cv2.resize(1 / self.depth, GRID, interpolation=cv2.INTER_AREA)
+        rays = self.rays(*grid_places())
+        return np.asarray(rays / cv2.GaussianBlur(nearness, (3, 3), 0.6)[..., None], np.float32)
+
+    @cached_property
+    def normals(self) -> Floats:
+        """[rows, columns, 3] unit vectors on the grid, facing the camera."""
+        (ax, ay, az), (bx, by, bz) = (
+            cv2.split(cv2.Sobel(self.points, -1, *order, borderType=cv2.BORDER_REPLICATE))
+            for order in ((0, 1), (1, 0))
+        )
+        normals = np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
+        normals /= np.sqrt(np.square(normals).sum(axis=0)) + 1e-20
+        return np.ascontiguousarray(normals.transpose(1, 2, 0))
+
+    @property
+    def image_up(self) -> Floats:
+        """Up, if the camera were level."""
+        return np.array(UP[self.rotation], np.float32)
+
+
+def view_of(encoded: EncodedFrame, features: Floats | None, shapes: Head | None) -> View:
+    """Return a frame's view, given the image network's [C, rows, columns] features or not."""
+    frame, turn, measured = encoded.frame, encoded.rotation, encoded.measured_cue
+    camera = frame.camera or Camera.pinhole(*frame.size, USUAL_LENS * math.prod(frame.size) ** 0.5)
+    shape_error, scale_error = SENSOR_ERROR, 0.0
+    if measured is None:
+        variance = max(encoded.error**2 - encoded.scale.stddev**2, 0)
+        shape_error = float(np.clip(math.sqrt(variance), *_SHAPE_ERRORS))
+        scale_error = encoded.scale.stddev if encoded.is_metric else _UNKNOWN_SCALE
+    elif not encoded.is_measured:
+        shape_error = _SHAPE_ERRORS[0]  # Carried over from another moment.
+    up = frame.ground.up if frame.ground else None
+    if up is None and frame.pose is not None:
+        up = frame.pose[2, :3]
+    looks = kinds = None
+    if shapes is not None and features is not None and len(features) == len(shapes["looks"]):
+        patches = features.reshape(len(features), -1).T
+        looks = (patches @ shapes["looks"]).reshape(*features.shape[1:], -1)
+        chances = softmax(patch_kinds(shapes, patches), axis=1).reshape(*features.shape[1:], -1)
+        kinds = np.asarray(cv2.resize(chances, GRID), np.float32)
+    # Another model's relative depth may reach zero or infinity.
+    depth = np.fmin(np.fmax(encoded.prediction if measured is None else measured, 1e-3), 1e4)
+    return View(
+        rotate(np.asarray(depth, np.float32), turn),
+        camera,
+        turn,
+        None if frame.sensor_depth is None else rotate(frame.sensor_depth, turn),
+        shape_error,
+        scale_error,
+        None if up is None else np.asarray(up / np.linalg.norm(up), np.float32),
+        looks,
+        kinds,
+    )
+
+
+def patch_kinds(shapes: Head, patches: Any) -> Any:
+    """Return [..., len(KINDS)] logits for [..., C] features."""
+    return patches @ shapes["kinds.weight"] + shapes["kinds.bias"]
+
+
+def sample(image: np.ndarray, columns: Floats, rows: Floats) -> np.ndarray:
+    """Return an image's nearest values at some places; beyond it, those of its edge."""
+    height, width = image.shape[:2]
+    across = np.minimum(np.maximum(columns * width, 0), width - 1).astype(np.intp)
+    down = np.minimum(np.maximum(rows * height, 0), height - 1).astype(np.intp)
+    return np.asarray(
+        image.reshape(height * width, *image.shape[2:]).take(down * width + across, 0)
+    )
+
+
+@lru_cache(maxsize=1)
+def grid_places() -> tuple[Floats, Floats]:
+    """Return the [rows, columns] places of the grid's cells."""
+    columns, rows = np.meshgrid(*((np.arange(n, dtype=np.float32) + 0.5) / n for n in GRID))
+    return columns, rows
+
+
+@lru_cache(maxsize=4)
+def _ray_nodes(camera: Camera, rotation: int) -> Floats:
+    steps = np.linspace(0, 1, _RAY_NODES)
+    pixels = np.stack(np.meshgrid(steps, steps), axis=-1) * camera.size - 0.5
+    plain = Camera.pinhole(*camera.size, camera.fx, camera.fy).rays(pixels)
+    rays = camera.rays(pixels)
+    np.copyto(rays, plain, where=np.isnan(rays))
+    return rotate(rays, rotation)
