@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import cv2
 import psutil
@@ -15,6 +16,9 @@ import skimage.data
 from support.project import ROOT, run
 from vrd_depth_ros.camera.pictures import read_picture
 from vrd_depth_ros.core.outputs import Output
+from vrd_depth_ros.messages.definitions import make_message
+from vrd_depth_ros.messages.sensor_outputs import header_message
+from vrd_depth_ros.tools.demo import viewer
 
 pytestmark = pytest.mark.ros
 DEMO = [sys.executable, "-m", "vrd_depth_ros.tools.demo"]
@@ -40,6 +44,23 @@ def test_the_samples_give_triples_and_pictures(tmp_path):
     assert math.dist(answer, truth) < 0.15, output
     assert read_picture(pictures[0]).shape == (400, 2 * 600, 3)
     assert not re.search("Traceback|ERROR|FATAL", (tmp_path / "nodes.log").read_text())
+
+
+def test_a_photographs_depth_may_come_from_another_of_its_images_but_a_videos_not(monkeypatch):
+    for decoder in ("graph_from_message", "decode_image", "decode_depth"):
+        monkeypatch.setattr(viewer, decoder, lambda message: message.header.stamp.nanosec)
+    outputs = {}
+    seen = viewer.Viewer(SimpleNamespace(listen=outputs.__setitem__))
+
+    def send(output, stamp):
+        outputs[output](SimpleNamespace(header=header_message(make_message, stamp, "camera")))
+
+    for output, stamp in (("depth/image", 1), ("scene_graph", 3), ("overlay", 3)):
+        send(output, stamp)
+    assert seen.take(2) is None
+    send("depth/image", 4)
+    assert seen.take() is None
+    assert seen.take(2) == viewer.View(3, 3, 4)
 
 
 def test_a_video_plays_to_its_end(tmp_path):

@@ -18,7 +18,8 @@ from vrd_depth_ros.messages.image import decode_image
 from vrd_depth_ros.messages.scene_graph import graph_from_message
 from vrd_depth_ros.tools.probe import Probe
 
-_OUTPUTS = ("scene_graph", "overlay", "depth/image")
+_DEPTH = "depth/image"
+_OUTPUTS = ("scene_graph", "overlay", _DEPTH)
 _MOST_FRAMES = 64
 _MOST_TRIPLES = 10
 _NO_DEPTH = "no metres: the scene may not be a room; see the log"
@@ -62,13 +63,20 @@ class Viewer:
             probe.listen(output, partial(self._on_output, output))
 
     def take(self, since_ns: int = 0) -> View | None:
-        """Return the oldest whole view from this stamp on, and forget all before it."""
+        """Return the oldest whole view from this stamp on, and forget all before it.
+
+        With a stamp, the images since then are one photograph, so the depth of any of them will
+        do: a busy node publishes none for most of those that a slow detector picks.
+        """
         with self._lock:
-            whole = (stamp for stamp, got in self._frames.items() if len(got) == len(_OUTPUTS))
-            oldest = min((stamp for stamp in whole if stamp >= since_ns), default=None)
+            frames = sorted(each for each in self._frames.items() if each[0] >= since_ns)
+            depths = [got[_DEPTH] for _, got in frames if _DEPTH in got]
+            spare = {_DEPTH: depths[0]} if since_ns and depths else {}
+            whole = {stamp: spare | got for stamp, got in frames}
+            oldest = next((at for at, got in whole.items() if len(got) == len(_OUTPUTS)), None)
             if oldest is None:
                 return None
-            graph, overlay, depth = (self._frames[oldest][output] for output in _OUTPUTS)
+            graph, overlay, depth = (whole[oldest][output] for output in _OUTPUTS)
             self._frames = {stamp: got for stamp, got in self._frames.items() if stamp > oldest}
         return View(graph_from_message(graph), decode_image(overlay), decode_depth(depth))
 
