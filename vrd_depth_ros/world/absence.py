@@ -53,12 +53,13 @@ def count_misses(
         return []
     rows, places, halves = expected.rows[missed], expected.places[missed], expected.halves[missed]
     spots = places[:, None, :2] + halves[:, None] * _TURNED[view.rotation]
-    depths, variances = np.exp(places[:, 2:]), expected.variances[missed]
+    # A view that shows something known has little left of the errors that it shares with the rest.
+    depths, unknown = np.exp(places[:, 2:]), 0.2 if scale else 1.0
+    variances = expected.variances[missed] + unknown * expected.drift[missed]
     found = _read(view.depth_map, camera, spots) * (math.exp(-scale) / depths) - 1
     inside, beside = found[:, : len(_INSIDE)], found[:, len(_INSIDE) :]
     part = store.take(rows)
-    # Most of the error of scale is gone, if the view shows something that is known.
-    own = max(view.depth_map_stddev**2 - 0.75 * view.scale_stddev**2 * bool(scale), 0)
+    own = max(view.depth_map_stddev**2 - (1 - unknown) * view.scale_stddev**2, 0)
     margin = 1.5 * np.sqrt(own + variances[:, 2:])
     least, most = (np.sort(part["outline"], axis=1) / depths).T[:, :, None]
     known = (inside == inside).sum(axis=1)
@@ -76,10 +77,9 @@ def count_misses(
 
     rays = part["position"] - pose[:3, 3]
     in_reach = clear & ((rays * rays).sum(axis=1) < (_REACH * part["reach"]) ** 2)
-    reliability = part["looks"] / (part["looks"] + part["misses"] + 0.5)
     silence = _STRANGE_SILENCE + (_SILENCE - _STRANGE_SILENCE) * store.familiarity(rows, rays)
     part["absence"] += now.weight * np.maximum(
-        empty, silence * reliability**2 * (in_reach & ~stands)
+        empty, silence * part["reliability"] ** 2 * (in_reach & ~stands)
     )
     # A camera that stands still repeats its detector's lapse, which then proves nothing new.
     fresh = np.where(part["named"], min(now.weight, now.novelty), now.weight)

@@ -11,7 +11,7 @@ from vrd_depth_ros.world.landmarks import Reals
 from vrd_depth_ros.world.sightings import POSE_ERROR, Expected, Sightings
 
 # Costs are in squared standard deviations.
-_GATE = 11.0
+_GATE = 10.0
 _LIKE_LABEL, _OTHER_LABEL = 2.5, 7.0
 _CONFIRMED, _MOST_DOUBT = 1.0, 6.0
 _COINCIDE = 0.3
@@ -47,7 +47,7 @@ def associate(seen: Sightings, expected: Expected) -> Matches:
     measures them, and the second need not allow for them. That keeps a row of chairs apart.
     """
     shape, part = (len(seen), len(expected)), expected.part
-    unsure = expected.variances + expected.wander
+    unsure = expected.variances + (expected.drift + expected.wander)
     reach = 2 * expected.halves + 3.5 * np.sqrt(unsure[:, :2] + 3 * POSE_ERROR**2)
     apart = np.abs(seen.places.T[:2, :, None] - expected.places.T[:2, None])
     near = apart < 2 * seen.halves.T[:, :, None] + reach.T[:, None]

@@ -119,6 +119,7 @@ def restore(store: Landmarks, graph: WorldGraph) -> None:
     part["looks"] = part["support"] = part["votes"][:, 0] = part["boxed"] = _RESTORED_LOOKS
     sureness = np.clip(saved.confidence, 0.33, _RESTORED_LOOKS / (_RESTORED_LOOKS + 1))
     part["misses"] = np.maximum(_RESTORED_LOOKS * (1 / sureness - 1) - 1, 0)
+    part["reliability"] = sureness
     part["surfaces"] = 0.9 * (np.array(saved.surface)[:, None] == SURFACES)
     rays = part["position"] - part["seen_from"]
     part["reach"] = np.maximum(np.linalg.norm(rays, axis=1), 2)

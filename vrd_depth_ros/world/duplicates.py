@@ -1,15 +1,19 @@
 """Finding that two remembered objects are one, as when a table was first met from either end."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from vrd_depth_ros.core.arrays import Indices
 from vrd_depth_ros.world.association import Matches
 from vrd_depth_ros.world.fusion import add_votes
+from vrd_depth_ros.world.kinds import WALKERS
 from vrd_depth_ros.world.landmarks import Landmarks
 from vrd_depth_ros.world.links import inherit_links
 from vrd_depth_ros.world.sightings import Expected, Sightings
 
 _MERGE, _SUREST_APART, _TOGETHER = 2.0, -10.0, 2.0
+_SAME_SIZE, _SAME_PLACE = 0.35, 0.35
+"""The log of two outlines' ratio, and their distance as a share of one, at most."""
 _APART = 6.0
 """Squared deviations between two positions beyond which they are of two objects."""
 
@@ -31,15 +35,23 @@ class Duplicates:
         at, objects, part = matches.sightings, matches.objects, expected.part
         sighting = np.full(len(expected), -1)
         sighting[objects] = at
-        rivals = matches.fits[at] & (sighting < 0)
-        alike = (part["family"][objects, None] == part["family"]) & (sighting > at[:, None])
-        first, second = (alike | rivals).nonzero()
+        squares = cdist(part["position"][objects], part["position"], "sqeuclidean")
+        reach = part["outline"].max(axis=1) + 0.05 * part["reach"]
+        near = (squares < (reach[objects, None] + reach) ** 2) & (sighting > at[:, None])
+        first, second = (
+            near | ((matches.fits[at] | (squares < reach**2)) & (sighting < 0))
+        ).nonzero()
         if not len(first):
             return []
-        rivals, reach = rivals[first, second], part["outline"].max(axis=1) + 0.05 * part["reach"]
-        apart = part["position"][objects[first]] - part["position"][second]
-        near = (apart * apart).sum(axis=1) < (reach[objects[first]] + reach[second]) ** 2
-        telling = rivals | (near & ~seen.nested[at[first], sighting[second]])
+        one, missed = objects[first], sighting[second] < 0
+        beside = ~(missed | seen.nested[at[first], sighting[second]])
+        # Two things of one size cannot stand in one place, whatever they are called.
+        outlines, families = part["outline"], part["family"]
+        sides = np.abs(np.log(outlines[one] / outlines[second])).max(axis=1) < _SAME_SIZE
+        coincide = sides & (squares[first, second] < (_SAME_PLACE * outlines[one].max(axis=1)) ** 2)
+        coincide &= (families[one] == WALKERS) == (families[second] == WALKERS)
+        rivals = ~beside & (coincide | (missed & matches.fits[at[first], second]))
+        telling = rivals | beside
         first, second = first[telling], second[telling]
         changes = np.where(rivals[telling], weight, -_TOGETHER * weight).tolist()
         ends = np.stack([objects[first], second], axis=1)

@@ -7,8 +7,9 @@ from vrd_depth_ros.world.absence import GONE
 from vrd_depth_ros.world.landmarks import MAX_ROWS, Landmarks, Reals, Rows
 
 _LOOKS = 2.5
-_CONFIRMED, _WITHDRAWN, _MISS = 2.5, 1.2, 0.35
+_CONFIRMED, _WITHDRAWN, _MISS = 2.5, 1.6, 0.35
 """Of an object's merit, which is its support, less so much for each miss."""
+_MANY_MISSES = 1.0
 _PLACED = 0.4
 """The deviation of a confirmed object's position, at most, as a share of its distance."""
 _CANDIDATE_SECONDS, _GONE_SECONDS = 120.0, 600.0
@@ -17,7 +18,9 @@ _WALKING, _WALKED_AWAY = 2.0, 3.0
 
 
 def _merit(part: Rows) -> Reals:
-    return np.asarray(part["support"] - _MISS * part["misses"])
+    # Some real objects are seldom detected, so each further miss says less.
+    misses = part["misses"]
+    return np.asarray(part["support"] - np.minimum(_MISS * misses, _MANY_MISSES * np.sqrt(misses)))
 
 
 class Existence:

@@ -4,6 +4,7 @@ import numpy as np
 
 from vrd_depth_ros.camera.transforms import Pose
 from vrd_depth_ros.core.arrays import Floats, Indices, Mask
+from vrd_depth_ros.world.absence import GONE
 from vrd_depth_ros.world.association import body_variances
 from vrd_depth_ros.world.cameras import Moment
 from vrd_depth_ros.world.kinds import WALKERS, kind_of
@@ -121,7 +122,10 @@ def fuse(
     for name in ("looks", "support", "misses"):
         part[name] *= fade
     part["votes"] *= fade[:, None]
-    part["absence"], part["reach"] = 0, np.maximum(part["reach"], distances)
+    part["reliability"] = part["looks"] / (part["looks"] + part["misses"] + 0.5)
+    # One stray detection, as of a neighbour, does not undo all that says it has gone.
+    part["absence"] = np.minimum(part["absence"], GONE) * 0.4**weight
+    part["reach"] = np.maximum(part["reach"], distances)
     part["seen_from"], part["last_seen_ns"] = origin, view.stamp_ns
     part["clock"], part["travel"] = now.clock, now.travel
     if walks.any():

@@ -49,6 +49,7 @@ ROW = np.dtype(
         ("looks", "f8"),  # Its detections, in the looks of `cameras.LOOK`.
         ("support", "f8"),  # The same, weighted by their scores.
         ("misses", "f8"),  # Views in which it should have been detected.
+        ("reliability", "f8"),  # The share of looks among both, as of its last detection.
         ("absence", "f8"),  # The evidence, since its last detection, that it has gone.
         ("reach", "f8"),  # The farthest that it has been detected from.
         ("seen_from", "f8", 3),

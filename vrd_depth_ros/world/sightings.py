@@ -165,10 +165,11 @@ class Expected:
         self.in_picture = (shares[:, 0] * shares[:, 1] > 0.5) | (self.halves.max(axis=1) > 0.4)
         """Enough of it may be in the picture to tell whether it is there."""
         self.variances = (slopes @ part["covariance"] * slopes) @ np.ones(3)
-        """[K, 3]: of the places, with the odometry's drift since each was last seen."""
+        """[K, 3]: of the places."""
         nearness = np.exp(-self.places[:, 2])
         drift = np.minimum(_DRIFT * (now.travel - part["travel"]), _MOST_DRIFT)
-        self.variances += ((drift * nearness) ** 2)[:, None]
+        self.drift = ((drift * nearness) ** 2)[:, None]
+        """[K, 1]: what the odometry has added to that since each was last seen."""
         walks = part["family"] == WALKERS
         walk = walks * (_PACE * np.minimum(now.clock - part["clock"], _LONGEST_WALK))
         self.wander = ((walk * nearness) ** 2)[:, None]

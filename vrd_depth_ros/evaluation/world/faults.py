@@ -55,6 +55,7 @@ class FaultyCamera:
     def __init__(self, name: str, seed: int, measured: bool, faults: bool = True) -> None:
         self._name, self._measured, self._faults = name, measured, faults
         random = self._random = np.random.default_rng(seed)
+        self._hard = random.random(_MOST_THINGS) < 0.25
         self._ease = random.normal(0, 0.9, (_MOST_THINGS, 1))
         self._ease = self._ease + random.normal(0, 1.0, (_MOST_THINGS, _SIDES))
         self._confusion = random.beta(0.4, 3.5, (_MOST_THINGS, _SIDES))
@@ -133,6 +134,11 @@ class FaultyCamera:
             box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], float)
             logit = _plainness(thing, box, pose) - 4.2 * (not thing.label)
             logit += self._faults * (self._ease[index, sides[index]] + 1.2 * self._flicker[index])
+            logit -= (
+                2.8
+                * (self._faults and self._hard[index] and max(thing.size) < 0.65)
+                * bool(thing.label)
+            )
             label = thing.label or (thing.resembles if self._faults else "")
             if label and logit > least:
                 mistaken = random.random() < self._confusion[index, sides[index]] * self._faults

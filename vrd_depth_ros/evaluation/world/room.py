@@ -157,5 +157,7 @@ def office_kitchen(random: np.random.Generator) -> Room:
     room.build(0.35, near(6.3, 0.3), (0.5, 0.55, 0.85), "oven")
     room.build(10.6, near(1.4, 0.3), (0.35, 0.35, 0.6), "toilet")
     room.build(near(1.6, 0.3), 7.6, (0.5, 0.4, 0.5), "suitcase")
+    for x, resembles in zip(spots[5:], ("bottle", "cup"), strict=False):
+        room.things.append(Thing("", (x, 0.3, 1.0), (0.14, 0.14, 0.2), resembles=resembles))
     room.build(5.5, 4.0, (0.3, 0.3, 2.7))
     return room
