@@ -92,6 +92,23 @@ def test_a_frame_that_comes_twice_counts_once():
     assert [stage.world.update(view) for _ in range(10)] == [[]] * 10
 
 
+def test_a_real_object_that_is_seldom_detected_is_kept():
+    stage = Stage(measured=False)
+    for _ in range(12):
+        circle(stage, 1).look(HOME, 1, without("cup")).look(eye(2.4, 4.4), 2, without("cup"))
+    assert stage.labels() == ALL
+
+
+def test_one_thing_that_a_detector_calls_by_two_unlike_names_is_one_object():
+    def as_clock(view):
+        return replace(view, labels=tuple(each.replace("cup", "clock") for each in view.labels))
+
+    stage = Stage()
+    for _ in range(10):
+        stage.look(HOME, 1, as_clock).look(HOME, 2)
+    assert stage.labels() == ALL
+
+
 def test_the_label_is_voted():
     def as_bowl(view):
         return replace(view, labels=tuple(each.replace("cup", "bowl") for each in view.labels))

@@ -2,12 +2,27 @@
 
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from vrd_depth_ros.stream.health import Health
 
 FAILURE = "processing_failed"
 IDLE_SECONDS = 0.2
+
+
+@contextmanager
+def surviving(health: Health) -> Iterator[None]:
+    """Turn an exception into a problem, so that whatever one frame does, the next is served."""
+    try:
+        yield
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        health.drop(
+            FAILURE,
+            f"A frame failed with {type(error).__name__}: {error} ({place.filename}, "
+            f"line {place.lineno}). If this goes on, run `vrd-depth doctor`.",
+        )
 
 
 class Worker:
@@ -30,12 +45,5 @@ class Worker:
 
     def _run(self) -> None:
         while not self._stopping:
-            try:
+            with surviving(self._health):
                 self._step()
-            except Exception as error:  # Whatever one frame does, the next is served.
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                self._health.drop(
-                    FAILURE,
-                    f"A frame failed with {type(error).__name__}: {error} ({place.filename}, "
-                    f"line {place.lineno}). If this goes on, run `vrd-depth doctor`.",
-                )

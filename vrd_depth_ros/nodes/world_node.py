@@ -20,6 +20,7 @@ from vrd_depth_ros.nodes.fixed_parameter import fixed_parameter
 from vrd_depth_ros.nodes.ros_types import message_class
 from vrd_depth_ros.nodes.running import forward_log, run_node, steady_timer
 from vrd_depth_ros.nodes.serialised import subscribe_to_tf
+from vrd_depth_ros.nodes.worker import surviving
 from vrd_depth_ros.nodes.world_cameras import CameraSubscriptions
 from vrd_depth_ros.nodes.world_services import WorldServices
 from vrd_depth_ros.settings import PARAMETERS, Settings
@@ -112,8 +113,9 @@ class WorldNode(Node):
         self._advance()
 
     def _advance(self, flush: bool = False) -> None:
-        started = time.monotonic_ns()
-        fused = self._feed.advance(None if flush else started)
+        started, fused = time.monotonic_ns(), []
+        with surviving(self._health):
+            fused = self._feed.advance(None if flush else started)
         for view, _ in fused:
             self._unsaved = True
             self._answers.saw(view.stamp_ns)

@@ -93,4 +93,4 @@ def _colour(name: str) -> str:
 
 
 def _percent(span: list[float], total: float) -> tuple[float, float]:
-    return round(100 * span[0] / total, 2), round(100 * (span[1] - span[0]) / total, 2)
+    return round(100 * span[0] / total, 2), round(max(100 * (span[1] - span[0]) / total, 0.1), 2)

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from contextlib import ExitStack
 from typing import Annotated, Any
 
@@ -16,13 +16,15 @@ from tqdm import tqdm
 from vrd_depth_ros.cli.options import Params
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.detections.detection import Detection
+from vrd_depth_ros.evaluation.world.rendered import OPTICAL, planar
+from vrd_depth_ros.messages.transforms import TF_MESSAGE, transform_message
 from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.tools.benchmark.live import OUTPUTS, LiveNode, Scene, input_publishers, live_node
-from vrd_depth_ros.tools.probe import Probe
+from vrd_depth_ros.tools.probe import NodeProcess, Probe
 
 RATE = 30
 SIZE = (1920, 1080)
-FAULTS = ("broken frames", "detector stall", "publisher restart", "time jump")
+FAULTS = ("broken frames", "detector stall", "publisher restart", "time jump", "map jump")
 FAULT_FRAMES = 5 * RATE
 # The detector answers one frame in six, 300 ms late.
 DETECTOR_STRIDE, DETECTOR_LAG = 6, 9
@@ -30,7 +32,7 @@ MEMORY_GROWTH, LATENCY_FRAMES = 0.05, 3
 
 
 class FaultyRobot:
-    """A camera and a detector that go wrong every five seconds."""
+    """A camera, a detector and a localiser that go wrong every five seconds."""
 
     def __init__(self, scene: Scene) -> None:
         self.sent: dict[tuple[str, int], float] = {}
@@ -41,6 +43,10 @@ class FaultyRobot:
         self._stamp = 10**6 * SECOND
         self._due: deque[tuple[int, int]] = deque()
         self._broken_until = self._stalled_until = 0
+        self._poses = {
+            ("map", "odom"): planar(0, 0),
+            ("odom", "camera"): planar(0, 0, z=1) @ OPTICAL,
+        }
         self._running = ExitStack()
         self._restart()
 
@@ -53,6 +59,8 @@ class FaultyRobot:
         if frame and frame % FAULT_FRAMES == 0:
             self._start_fault(FAULTS[self.faults.total() % len(FAULTS)], frame)
         self._stamp += SECOND // RATE
+        for edge, pose in self._poses.items():
+            self._tf.publish(transform_message(make_message, self._stamp, *edge, pose))
         self._send("camera_info", self._stamp)
         if frame < self._broken_until and frame % 2:
             self._publishers["image"].publish(self._broken_image())
@@ -77,6 +85,8 @@ class FaultyRobot:
             self._stalled_until = frame + 3 * RATE
         elif fault == "publisher restart":
             self._restart()
+        elif fault == "map jump":
+            self._poses["map", "odom"] = planar(*(self._random.uniform(-3, 3) for _ in range(3)))
         else:
             direction = (-1) ** self.faults[fault]
             self._stamp += direction * self._random.randrange(10 * SECOND, 100 * SECOND)
@@ -88,6 +98,7 @@ class FaultyRobot:
         best_effort = self.faults["publisher restart"] % 2
         probe = self._running.enter_context(Probe())
         self._publishers = input_publishers(probe, qos_profile_sensor_data if best_effort else 5)
+        self._tf = probe.publisher("/tf", TF_MESSAGE)
 
     def _broken_image(self) -> Any:
         sound = {"width": 64, "height": 48, "step": 192, "encoding": "rgb8"}
@@ -99,18 +110,18 @@ class FaultyRobot:
         return make_message("sensor_msgs/msg/Image", header=header, data=data, **{**sound, **harm})
 
 
-def _run(node: LiveNode, robot: FaultyRobot, frames: int) -> list[float]:
-    """Play the frames in real time, and return the node's memory once a second."""
-    memory, due = [], time.perf_counter()
+def _run(nodes: dict[str, NodeProcess], robot: FaultyRobot, frames: int) -> dict[str, list[float]]:
+    """Play the frames in real time, and return each node's memory once a second."""
+    memory, due = defaultdict(list), time.perf_counter()
     for frame in tqdm(range(frames), unit="frame", disable=None):
         time.sleep(max(0.0, due - time.perf_counter()))
         robot.tick(frame)
         # A camera that was held up does not catch up in a burst.
         due = max(due + 1 / RATE, time.perf_counter())
-        if frame % RATE == 0:
-            if node.process.process.poll() is not None:
-                raise SystemExit(f"FAIL the node exited. Its log:\n{node.process.log}")
-            memory.append(node.process.memory_mb())
+        for name, node in nodes.items() if frame % RATE == 0 else ():
+            if node.process.poll() is not None:
+                raise SystemExit(f"FAIL the {name} exited. Its log:\n{node.log}")
+            memory[name].append(node.memory_mb())
     time.sleep(1)
     return memory
 
@@ -133,25 +144,38 @@ def _latency_checks(node: LiveNode, robot: FaultyRobot, frame_ms: float) -> dict
     return checks
 
 
+def _memory_check(series: tuple[str, list[float]]) -> tuple[str, bool]:
+    name, memory = series
+    # Medians of ten seconds: the images held for the detector come and go with each fault.
+    settled = min(60, len(memory) // 2)
+    early, late = np.median(memory[settled : settled + 10]), np.median(memory[-10:])
+    growth = f"the {name}'s memory: {early:.0f} MB after {settled} s, {late:.0f} MB at the end"
+    return f"{growth}, {max(memory):.0f} MB at most", bool(late <= early * (1 + MEMORY_GROWTH))
+
+
 def soak(minutes: Annotated[float, typer.Option(min=0.1)] = 10.0, params: Params = None) -> None:
-    """Check that the node keeps serving, with flat memory and bounded latency."""
+    """Check that the node and the world node keep serving, with flat memory and bounded latency."""
     rgb = np.asarray(cv2.resize(stereo_motorcycle()[0], SIZE))
     corners = [(90.0 + 330 * (index % 5), 60.0 + 230 * (index // 5)) for index in range(20)]
     detections = [Detection("box", 0.9, (x, y, x + 400, y + 280)) for x, y in corners]
-    with live_node(params or ()) as node:
+    with live_node(params or ()) as node, NodeProcess(node="world_node") as world:
         frame_ms = float(np.median(node.round_trips(rgb, detections, 30)))
+        world.wait_until_active()
         robot = FaultyRobot(Scene(rgb, detections))
         try:
-            memory = _run(node, robot, round(minutes * 60 * RATE))
+            memory = _run(
+                {"node": node.process, "world node": world}, robot, round(minutes * 60 * RATE)
+            )
         finally:
             robot.close()
         checks = _latency_checks(node, robot, frame_ms)
-        # Medians of ten seconds: the images held for the detector come and go with each fault.
-        settled = min(60, len(memory) // 2)
-        early, late = np.median(memory[settled : settled + 10]), np.median(memory[-10:])
-        growth = f"memory: {early:.0f} MB after {settled} s, {late:.0f} MB at the end"
-        checks[f"{growth}, {max(memory):.0f} MB at most"] = bool(
-            late <= early * (1 + MEMORY_GROWTH)
+        checks |= dict(map(_memory_check, memory.items()))
+        found = node.probe.call("vrd_world/find", "vrd_depth_ros/srv/Find").objects
+        ids = max((int(each.id) for each in found), default=0)
+        text = f"the world has {len(found)} objects of {len(detections)}, with ids up to {ids}"
+        checks[text] = len(detections) / 2 < len(found) <= ids <= len(detections)
+        checks["Ctrl-C ends the world node cleanly"] = (
+            world.stop() == 0 and "Traceback" not in world.log
         )
         final_ms = np.median(node.round_trips(rgb, detections, 30))
         clean = node.process.stop() == 0 and "Traceback" not in node.process.log

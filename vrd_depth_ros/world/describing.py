@@ -26,6 +26,9 @@ def describe(store: Landmarks, rows: Indices) -> list[WorldObject]:
     (xx, xy), (_, yy) = part["footprint"].transpose(1, 2, 0)
     middle, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     sizes = np.sqrt(np.abs([middle + spread, middle - spread, part["height"] ** 2])).T
+    # One that is always cut by the picture's edge is at least as wide as the most that was seen.
+    short = part["outline"][:, 0] / (np.hypot(sizes[:, 0], sizes[:, 1]) + 1e-9)
+    sizes[:, :2] *= np.where(part["whole"][:, 0], 1, np.clip(short, 1, 3))[:, None]
     # One that was placed by its bearings alone has no box but its outline.
     sizes = np.where(part["boxed"][:, None] > 0, sizes, part["outline"][:, (0, 0, 1)])
     # A box looks the same after half a turn. Its yaw wraps at an angle that no room favours.

@@ -65,11 +65,9 @@ class WorldFeed:
         return fused
 
     def clear(self) -> None:
-        """Forget the world and the views that wait, and its frame too unless tf reaches that."""
+        """Forget the world and the views that wait."""
         self._waiting.clear()
         self.world.clear()
-        if not self.transforms.reaches(self.world.frame_id, self._camera_frame, None):
-            self.world.frame_id = ""
 
     def viewpoint(self) -> Reals | None:
         """Return where the robot now stands in the world, or else where a camera last was."""
@@ -84,7 +82,7 @@ class WorldFeed:
     def _frames(self, camera: str) -> tuple[str, str]:
         """Return the world's frame, and the frame in which the camera is looked up by stamp."""
         tf, odom = self.transforms, frame_name(self._settings.odom_frame)
-        mapped = self.world.frame_id == MAP or tf.reaches(MAP, camera, None)
+        mapped = tf.reaches(MAP, camera, None) or (self.world.frame_id == MAP and len(self.world))
         world = frame_name(self._settings.world_frame) or (MAP if mapped else odom)
         return world, odom if tf.is_below(camera, odom) and tf.is_below(odom, world) else world
 
