@@ -18,6 +18,8 @@ _NEW_VIEWPOINT = 0.04
 """Radians that the camera must move round an object for a view to count in full."""
 _SURPRISE = 3.0
 """Squared deviations beyond which an object has moved a little, or the odometry has drifted."""
+_LEAST_KEPT = 0.5
+"""Of what was known, after one such look, which may be a stray."""
 _MEMORY = 40.0
 """The looks and misses that count; older ones fade."""
 _STEP = 0.6
@@ -84,7 +86,7 @@ def fuse(
     pulls = slopes.swapaxes(1, 2) / (variances * (1 + misfits / 9))[:, None]
     information = pulls @ slopes
     vector = information @ part["position"][..., None] + pulls @ errors[..., None]
-    surprise = np.minimum(_SURPRISE / (misfits.sum(axis=1) + 1e-9), 1)
+    surprise = np.minimum(np.maximum(_SURPRISE / (misfits.sum(axis=1) + 1e-9), _LEAST_KEPT), 1)
 
     ratios = np.minimum(np.maximum(halves / known, np.where(cut, 1, 0.6)), 3)
     rates = np.where(part["whole"][:, order] | (ratios < 1), 0.3, 0.8)

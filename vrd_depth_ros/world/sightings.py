@@ -98,6 +98,9 @@ class Sightings:
         """[N, 2]: half of each box's sides."""
         depths, errors = (each[at].astype(np.float64) for each in (view.depths, view.depth_stddevs))
         self.has_depth = (depths > _NEAREST) & (depths < _FARTHEST) & (np.abs(errors) < NO_DEPTH)
+        if view.depth_map is not None:
+            # It is beyond the sensor's range, where the rays of unrelated things cross by chance.
+            self.gains *= 0.5 + 0.5 * self.has_depth
         self.places = np.empty((len(at), 3))
         self.places[:, :2] = low[at] + self.halves
         behind = 1 + 2 * BULGE * np.minimum(self.halves.min(axis=1), 0.5)
