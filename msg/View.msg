@@ -40,11 +40,13 @@ float32[] relations
 # N x 2: the confidence that each object rests on the floor, and on another unnamed surface.
 float32[] surfaces
 
-# The whole image's depth in metres, small, row by row. Empty if the picture is blank or blurred,
-# or has no metres.
+# The whole image's depth in metres, small, row by row. Empty if the image has no metres.
 uint32 depth_map_width
 float32[] depth_map
 
 # Relative standard deviations: of that map at one place, and of the scale that all depths share.
 float32 depth_map_stddev
 float32 scale_stddev
+
+# The picture is blank or blurred, so the detector's silence says nothing about what is there.
+bool poor_picture

@@ -28,7 +28,7 @@ def view():
 @pytest.mark.parametrize("changes", [{"camera": FISHEYE}, {"camera": None, "depth_map": None}])
 @pytest.mark.parametrize("detected", [True, False])
 def test_a_view_comes_back(view, changes, detected):
-    view = replace(only(view, lambda _: detected), rotation=90, **changes)
+    view = replace(only(view, lambda _: detected), rotation=90, poor_picture=True, **changes)
     back = view_from_message(sent(view_message(make_message, view)))
     for name in (each.name for each in fields(view)):
         value = getattr(view, name)

@@ -160,14 +160,26 @@ def test_a_hidden_object_is_remembered_and_one_whose_place_is_empty_goes(measure
     assert stage.world.graph().relations == ()
 
 
-def test_what_depth_still_shows_or_a_blank_picture_cannot_show_outlasts_the_detectors_silence():
+def test_what_depth_still_shows_or_nothing_can_show_outlasts_the_detectors_silence():
     room = Room()
     room.place("refrigerator", 6, 4.3)
     stage = Stage(room).look(HOME, 10)
     assert stage.look(HOME, 200, without("refrigerator")).labels() == ["refrigerator"]
     take(stage, 0)
-    blank = stage.look(HOME, 200, lambda view: replace(view, depth_map=None))
-    assert blank.labels() == ["refrigerator"]
+    blind = stage.look(HOME, 200, lambda view: replace(view, depth_map=None))
+    assert blind.labels() == ["refrigerator"]
+
+
+def test_in_the_dark_only_depth_that_passes_through_a_place_empties_it():
+    def dark(view):
+        return replace(only(view, lambda _: False), poor_picture=True)
+
+    stage = Stage()
+    stage.room.place("sink", 5, 4.4, on=TABLE)
+    before = stage.look(eye(3.6, 4.3, down=35), 10).labels()
+    assert stage.look(eye(3.6, 4.3, down=35), 100, dark).labels() == before
+    stage.room.things[:] = []
+    assert "dining table" not in stage.look(HOME, 10, dark).labels()
 
 
 @pytest.mark.parametrize("metres", [0.12, 0.7])
@@ -312,6 +324,15 @@ def test_no_numbers_in_a_view_spoil_the_world():
             assert np.isfinite([*each.position, *each.size, *each.covariance]).all()
             assert max(each.size) < 100
     assert stage.look(HOME, 10).error(CUP) < 0.1
+
+
+def test_a_cut_box_with_no_depth_starts_nothing():
+    def vague(view):
+        return replace(
+            view, boxes=view.boxes * np.float32((0, 1, 1, 1)), depths=view.depths * np.nan
+        )
+
+    assert Stage().look(HOME, 10, vague).labels() == []
 
 
 def test_a_view_needs_its_pose_and_intrinsics():

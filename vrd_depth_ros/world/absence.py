@@ -77,6 +77,7 @@ def count_misses(
 
     rays = part["position"] - pose[:3, 3]
     in_reach = clear & ((rays * rays).sum(axis=1) < (_REACH * part["reach"]) ** 2)
+    in_reach &= not view.poor_picture
     silence = _STRANGE_SILENCE + (_SILENCE - _STRANGE_SILENCE) * store.familiarity(rows, rays)
     part["absence"] += now.weight * np.maximum(
         empty, silence * part["reliability"] ** 2 * (in_reach & ~stands)

@@ -47,11 +47,13 @@ class View:
     surfaces: Floats
     """[N, len(SURFACES)]: the confidence that each object rests on a surface that has no name."""
     depth_map: Floats | None = None
-    """The whole image's metres, small; None if the picture is too poor to show what is missing."""
+    """The whole image's metres, small; None if it has none."""
     depth_map_stddev: float = SENSOR_ERROR
     """Relative, at one place, with `scale_stddev` included."""
     scale_stddev: float = 0.0
     """The relative error that all of the frame's depths share."""
+    poor_picture: bool = False
+    """It is blank or blurred, so the detector's silence says nothing about what is there."""
     rotation: int = 0
     """The camera's `image_rotation`."""
     pose: Pose | None = None
@@ -76,8 +78,8 @@ def view_of(observation: Observation) -> View:
     shrink = math.sqrt(_DEPTH_PIXELS / math.prod(frame.size))
     width, height = (max(round(side * shrink), 1) for side in frame.size)
     depth_map = encoded.write_depth(np.empty((height, width), np.float32))
-    # A detector's silence in a blank or blurred picture says nothing about what is there.
-    usable = not encoded.fault and is_distance(depth_map).any()
+    # What is predicted from a poor picture does not show what is there.
+    usable = (encoded.is_measured or not encoded.fault) and is_distance(depth_map).any()
     return View(
         frame.stamp_ns,
         frame.frame_id,
@@ -94,6 +96,7 @@ def view_of(observation: Observation) -> View:
         depth_map if usable else None,
         SENSOR_ERROR if encoded.is_measured else encoded.error,
         0.0 if math.isnan(graph.scale_stddev) else graph.scale_stddev,
+        bool(encoded.fault),
         encoded.rotation,
         frame.pose,
     )

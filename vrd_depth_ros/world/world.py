@@ -172,8 +172,6 @@ class World:
             store, expected, missed.nonzero()[0], view, camera, pose, matches.scale, now
         )
         at, rows = matches.sightings, expected.rows[matches.objects]
-        if not len(seen):
-            return rows
         twins = self._duplicates.find(seen, expected, matches, now.weight)
         # A second box within an object's own, at its depth, is a part of it.
         new = ~(matches.fits[:, matches.objects] & seen.nested[:, at]).any(axis=1)
@@ -183,6 +181,8 @@ class World:
                 [rows, fusion.start(store, seen, new.nonzero()[0], view, pose, now)]
             )
             at = np.concatenate([at, new.nonzero()[0]])
+        if not len(rows):
+            return rows
         part, index = fusion.fuse(store, rows, seen, at, view, pose, now), seen.indices[at]
         update_links(store, rows, part, view.relations[index[:, None], index], now.weight)
         store.put(rows, part)
