@@ -35,7 +35,7 @@ def start(
     _begin(part, slice(None), seen, at, view, pose)
     part["codes"][:, 0], part["family"] = seen.codes[at], seen.families[at]
     part["first_seen_ns"], part["walked"] = view.stamp_ns, -np.inf
-    part["clock"] = now.clock
+    part["rest"], part["clock"] = part["position"], now.clock
     store.put(rows, part)
     for index, code in zip(seen.indices[at].tolist(), seen.codes[at].tolist(), strict=True):
         store.names.setdefault(code, view.labels[index])
@@ -47,7 +47,7 @@ def _begin(
 ) -> None:
     """Take some sightings as all that is known of where their objects are."""
     span, order = stretch(seen.places[at], view.rotation)
-    part["position"][which] = part["rest"][which] = seen.points(pose)[at]
+    part["position"][which] = seen.points(pose)[at]
     part["outline"][which], part["seen_from"][which] = (seen.halves[at] / span)[:, order], np.inf
 
 
@@ -132,7 +132,8 @@ def fuse(
     part["clock"], part["travel"] = now.clock, now.travel
     if walks.any():
         apart = np.abs(project(part["rest"], pose)[0] - seen.places[at])
-        apart[:, 2] = np.maximum(apart[:, 2] - 2 * np.sqrt(variances[:, 2]), 0)
+        unsure = 2 * np.sqrt(seen.depth_variances[at] + seen.scale_variance)
+        apart[:, 2] = np.maximum(apart[:, 2] - unsure, 0)
         walked = walks & (np.sqrt((apart**2).sum(axis=1)) * depths > _STEP)
         part["rest"][walked], part["walked"][walked] = part["position"][walked], now.clock
     return part
