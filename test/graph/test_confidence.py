@@ -49,7 +49,8 @@ def test_the_truth_is_published_in_place_of_what_the_network_would_say():
     assert published(["bowl", "sink"], scores, chances) == [(0, "in", 1)]
     assert published(["cup", "table"], scores, {(0, "on", 1): 0.9}) == [(0, "on", 1)]
     assert published(["cup", "table"], scores, {}) == []
-    assert (0, "on", 1) in published(["cup", "table"], scores, {}, min_relation_score=0.0)
+    everything = published(["bowl", "sink"], scores, chances, min_relation_score=0.0)
+    assert everything == [(0, "on", 1), (1, "under", 0)]
 
 
 def test_a_learnt_predicate_does_not_cross_a_gap():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vrd_depth_ros.graph.confidence import unseen_table
-from vrd_depth_ros.graph.ranking import rank_relations, with_confidence
+from vrd_depth_ros.graph.ranking import network_relations
 from vrd_depth_ros.graph.scene_graph import Evidence, PairScores, SceneGraph, SceneObject
 from vrd_depth_ros.settings import Settings
 
@@ -49,9 +49,7 @@ def graph_of(triples, ids="1234", stamp_ns=0, settings=None, orders=None):
         scores.order[ids.index(target), ids.index(subject)] = order[::-1]
     table = unseen_table(boxes, scores, PREDICATES).values
     evidence = Evidence(stamp_ns, tuple(ids), boxes, PREDICATES, scores, table)
-    relations = with_confidence(
-        rank_relations(scores, PREDICATES, settings or Settings()), evidence
-    )
+    relations = network_relations(evidence, settings or Settings())
     return SceneGraph(stamp_ns, "camera", objects, tuple(relations), evidence=(evidence,))
 
 

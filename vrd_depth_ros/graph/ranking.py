@@ -22,8 +22,6 @@ from vrd_depth_ros.settings import Settings
 _ORDERS = tuple(Order)
 WORTH = {"on": 0.5, "in": 0.55, "under": 0.16, "near": 0.14}
 """The least score of a relation that is certainly true, though the network would not say it."""
-_FALSE_WORTH = 0.5
-"""The share of its score that a triple keeps if it is certainly false."""
 _FEW = 3
 """More things of one label than this are a crowd, and each counts for less."""
 
@@ -36,8 +34,9 @@ def rank_relations(
     return _best_triples(s, o, _network_scores(scores, s, o), None, tuple(predicates), settings)
 
 
-def with_confidence(relations: list[Relation], evidence: Evidence) -> list[Relation]:
-    """Return the network's own triples as they are, each with its confidence."""
+def network_relations(evidence: Evidence, settings: Settings) -> list[Relation]:
+    """Return the network's own best triples, each with its confidence."""
+    relations = rank_relations(evidence.scores, evidence.predicates, settings)
     rows = [
         (r.subject_index, r.object_index, evidence.predicates.index(r.predicate)) for r in relations
     ]
@@ -50,9 +49,11 @@ def with_confidence(relations: list[Relation], evidence: Evidence) -> list[Relat
 def true_relations(evidence: Evidence, labels: Sequence[str], settings: Settings) -> list[Relation]:
     """Return the triples that are true and worth saying, by falling score.
 
-    With a `min_relation_score` of 0, every pair has its say, whatever its confidence.
+    With a `min_relation_score` of 0, they are the network's own instead, true or not.
     """
     count, lowest = len(labels), settings.min_relation_score
+    if not lowest:
+        return network_relations(evidence, settings)
     table = evidence.confidence[:count, :count]
     # No triple outscores its pair, so most pairs' predicates are never read.
     likely = evidence.scores.related >= lowest
@@ -66,14 +67,11 @@ def true_relations(evidence: Evidence, labels: Sequence[str], settings: Settings
     # Where each of a crowd rests still matters. How they lie among themselves hardly does.
     rest = 1 / np.where(kinds[s] == kinds[o], np.square(crowds[s]), np.sqrt(crowds[s] * crowds[o]))
     scores *= np.where(bearing, (crowds[s] ** -0.25)[:, None], rest[:, None])
-    if lowest > 0:
-        on = table[..., SENSES.index("on")] >= settings.min_confidence
-        scores[
-            (chances < settings.min_confidence) | (restating & (on[s, o] | on[o, s])[:, None])
-        ] = 0
-        # What holds both ways is said once, from left to right.
-        middles = evidence.boxes[:, 0] + evidence.boxes[:, 2]
-        scores[np.ix_(middles[s] > middles[o], mutual)] = 0
+    on = table[..., SENSES.index("on")] >= settings.min_confidence
+    scores[(chances < settings.min_confidence) | (restating & (on[s, o] | on[o, s])[:, None])] = 0
+    # What holds both ways is said once, from left to right.
+    middles = evidence.boxes[:, 0] + evidence.boxes[:, 2]
+    scores[np.ix_(middles[s] > middles[o], mutual)] = 0
     return _best_triples(s, o, scores, chances, evidence.predicates, settings)
 
 
@@ -82,7 +80,6 @@ def worth_saying(evidence: Evidence, s: Indices, o: Indices) -> tuple[Floats, Fl
     scores = _network_scores(evidence.scores, s, o)
     chances = predicate_confidence(evidence, s, o, scores)
     columns, worth = _plain_words(evidence.predicates)
-    scores *= _FALSE_WORTH + (1 - _FALSE_WORTH) * chances
     sure = chances[:, columns]
     scores[:, columns] = np.maximum(scores[:, columns], worth * sure * (sure >= 0.5))
     return scores, chances

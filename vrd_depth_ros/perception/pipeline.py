@@ -16,11 +16,10 @@ from vrd_depth_ros.detections.labels import normalise_label
 from vrd_depth_ros.graph.confidence import Table, unseen_table
 from vrd_depth_ros.graph.predicate_words import find_predicates
 from vrd_depth_ros.graph.ranking import (
+    network_relations,
     rank_depth_order,
-    rank_relations,
     surface_relations,
     true_relations,
-    with_confidence,
 )
 from vrd_depth_ros.graph.scene_graph import UNKNOWN, Evidence, PairScores, SceneGraph
 from vrd_depth_ros.model.heads import Heads, borrowed_heads
@@ -149,9 +148,7 @@ class Pipeline:
             tuple(each.id for each in surfaces),
         )
         if self.heads.borrowed:
-            relations = with_confidence(
-                rank_relations(scores, evidence.predicates, settings), evidence
-            )
+            relations = network_relations(evidence, settings)
         else:
             relations = true_relations(evidence, [each.label for each in usable], settings)
         graph = replace(
