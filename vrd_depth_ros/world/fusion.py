@@ -125,6 +125,7 @@ def fuse(
         part[name] *= fade
     part["votes"] *= fade[:, None]
     part["reliability"] = part["looks"] / (part["looks"] + part["misses"] + 0.5)
+    returned = part["absence"] >= GONE
     # One stray detection, as of a neighbour, does not undo all that says it has gone.
     part["absence"] = np.minimum(part["absence"], GONE) * 0.4**weight
     part["reach"] = np.maximum(part["reach"], distances)
@@ -134,7 +135,7 @@ def fuse(
         apart = np.abs(project(part["rest"], pose)[0] - seen.places[at])
         unsure = 2 * np.sqrt(seen.depth_variances[at] + seen.scale_variance)
         apart[:, 2] = np.maximum(apart[:, 2] - unsure, 0)
-        walked = walks & (np.sqrt((apart**2).sum(axis=1)) * depths > _STEP)
+        walked = walks & (returned | (np.sqrt((apart**2).sum(axis=1)) * depths > _STEP))
         part["rest"][walked], part["walked"][walked] = part["position"][walked], now.clock
     return part
 
