@@ -51,6 +51,13 @@ def test_the_box_stands_upright_along_the_objects_length():
     assert abs(math.sin(table.object.yaw)) > 0.99
 
 
+@either_depth
+def test_a_table_that_overflows_the_picture_is_confirmed(measured):
+    stage = Stage(measured=measured).look(eye(4.2, 4, down=35), 6)
+    assert stage.labels().count("dining table") == 1
+    assert stage.error(TABLE) < 0.5
+
+
 def test_bearings_mend_a_wrong_depth_and_standing_still_claims_no_more_than_one_view():
     def too_far(view):
         return replace(view, depths=view.depths * 1.25, depth_map=view.depth_map * 1.25)

@@ -4,14 +4,12 @@ import numpy as np
 
 from vrd_depth_ros.core.arrays import Indices
 from vrd_depth_ros.world.absence import GONE
-from vrd_depth_ros.world.landmarks import MAX_ROWS, Landmarks, Reals, Rows
+from vrd_depth_ros.world.landmarks import MAX_ROWS, Landmarks, Reals, Rows, is_placed
 
 _LOOKS = 2.5
 _CONFIRMED, _WITHDRAWN, _MISS = 2.5, 1.6, 0.35
 """Of an object's merit, which is its support, less so much for each miss."""
 _MANY_MISSES = 1.0
-_PLACED = 0.4
-"""The deviation of a confirmed object's position, at most, as a share of its distance."""
 _CANDIDATE_SECONDS, _GONE_SECONDS = 120.0, 600.0
 _WALKING, _WALKED_AWAY = 2.0, 3.0
 """Seconds since its last step in which a walker is on its way, and unseen until it has left."""
@@ -39,7 +37,7 @@ class Existence:
             return
         rows, part = rows[waiting], part[waiting]
         early = (part["looks"] < 3 * _LOOKS) & (part["codes"][:, :1] == going).any(axis=1)
-        placed = np.trace(part["covariance"], axis1=1, axis2=2) < (_PLACED * part["reach"]) ** 2
+        placed = is_placed(part, part["reach"])
         for row in rows[(_merit(part) >= _CONFIRMED) & placed & ~early].tolist():
             if not store.ids[row]:
                 store.ids[row] = self._moved_id(store, row) or self._new_id()

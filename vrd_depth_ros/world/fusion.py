@@ -8,7 +8,7 @@ from vrd_depth_ros.world.absence import GONE
 from vrd_depth_ros.world.association import body_variances
 from vrd_depth_ros.world.cameras import Moment
 from vrd_depth_ros.world.kinds import WALKERS, kind_of
-from vrd_depth_ros.world.landmarks import Landmarks, Reals, Rows
+from vrd_depth_ros.world.landmarks import Landmarks, Reals, Rows, is_placed
 from vrd_depth_ros.world.sightings import POSE_ERROR, Sightings, project, stretch
 from vrd_depth_ros.world.view import View
 
@@ -63,7 +63,7 @@ def fuse(
     """Add the sightings `at` to their rows, and return those rows for the caller to store."""
     part, weight, origin = store.take(rows), now.weight, pose[:3, 3]
     rays = part["position"] - origin
-    unplaced = np.trace(part["covariance"], axis1=1, axis2=2) > 0.3 * (rays**2).sum(axis=1)
+    unplaced = ~is_placed(part, np.sqrt((rays**2).sum(axis=1)), 0.55)
     if (placed := unplaced & seen.has_depth[at]).any():
         _begin(part, placed, seen, at[placed], view, pose)
         store.sides[rows[placed]] = 0

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vrd_depth_ros.core.arrays import Indices
+from vrd_depth_ros.core.arrays import Indices, Mask
 from vrd_depth_ros.world.view import LASTING, SURFACES
 
 Reals = NDArray[np.float64]
@@ -159,6 +159,12 @@ class Landmarks:
         self.sides[rows] = 0
         directions = (turn @ _SIDES.T[side, :, None])[..., 0]
         np.add.at(self.sides, (rows[which], side_of(directions)), sums)
+
+
+def is_placed(part: Rows, distances: Reals, share: float = 0.4) -> Mask:
+    """Tell which rows' positions are known to within a share of their distance and size."""
+    allowed = share * (distances + part["outline"].max(axis=1))
+    return np.asarray(np.trace(part["covariance"], axis1=1, axis2=2) < allowed**2)
 
 
 def side_of(rays: Reals) -> Indices:
