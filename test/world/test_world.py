@@ -186,7 +186,15 @@ def test_in_the_dark_only_depth_that_passes_through_a_place_empties_it():
     before = stage.look(eye(3.6, 4.3, down=35), 10).labels()
     assert stage.look(eye(3.6, 4.3, down=35), 100, dark).labels() == before
     stage.room.things[:] = []
+    assert "dining table" in before
     assert "dining table" not in stage.look(HOME, 10, dark).labels()
+
+
+def test_a_place_is_seen_to_be_empty_from_farther_than_its_object_was_ever_detected():
+    stage = Stage().look(eye(3.6, 4.3, down=35), 10)
+    assert stage.labels() == ALL
+    stage.room.things[:] = []
+    assert stage.look(HOME, 10).labels() == []
 
 
 @pytest.mark.parametrize("metres", [0.12, 0.7])

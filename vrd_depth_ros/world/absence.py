@@ -60,8 +60,9 @@ def count_misses(
     inside, beside = found[:, : len(_INSIDE)], found[:, len(_INSIDE) :]
     part = store.take(rows)
     own = max(view.depth_map_stddev**2 - (1 - unknown) * view.scale_stddev**2, 0)
-    margin = 1.5 * np.sqrt(own + variances[:, 2:])
     least, most = (np.sort(part["outline"], axis=1) / depths).T[:, :, None]
+    # Much of a large object's variance is its own bulk, which is allowed for apart.
+    margin = 1.5 * np.sqrt(own + np.maximum(variances[:, 2:] - (BULGE * most) ** 2, 0))
     known = (inside == inside).sum(axis=1)
     # Mistaking a place for hidden costs only time, so the margin on this side is narrower.
     hidden = (inside < -0.5 * most - np.minimum(margin, 0.12)).sum(axis=1)

@@ -33,7 +33,7 @@ _DRIFT, _MOST_DRIFT = 0.012, 0.3
 _PACE, _LONGEST_WALK = 0.8, 1.5
 """The deviation of a walker's place after a second, and the seconds for which it grows."""
 _NEAREST, _FARTHEST = 0.08, 200.0
-_BEYOND = 1.3
+_BEYOND, _PLAIN_SIZES, _PLAIN_METRES = 1.3, 30.0, 6.0
 # The middles of a box's left, right, top and bottom sides, from its corners.
 _MIDDLES = np.array(
     [
@@ -147,8 +147,9 @@ class Expected:
     ) -> None:
         table, (low, high) = store.table, _bounds(camera)
         x, y, z = pose[:3, :3].T @ table["position"].T - (pose[:3, 3] @ pose[:3, :3])[:, None]
-        # As far as it has been detected from, or as far as one of these detections may be.
-        limit = np.maximum(_BEYOND * table["reach"], seen.farthest)
+        # As far as it has been detected from, as depth would show it gone, or as these detections.
+        plain = np.minimum(_PLAIN_SIZES * table["outline"][:, 0], _PLAIN_METRES)
+        limit = np.maximum(np.maximum(_BEYOND * table["reach"], plain), seen.farthest)
         near = ((z > _NEAREST) & (z < limit)).nonzero()[0]
         x, y, z = x[near], y[near], z[near]
         outside = np.maximum(np.maximum(low[0] * z - x, x - high[0] * z), low[1] * z - y)
