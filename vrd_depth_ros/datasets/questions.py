@@ -1,5 +1,6 @@
 """Yes/no questions about the relations between given boxes, as JSON lines of one picture each."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -58,7 +59,7 @@ def read_questions(paths: Sequence[Path], data: Path | None = None) -> list[Quiz
     quizzes: list[Quiz] = []
     for path in paths:
         with reading(path):
-            lines = read_text(path, _MAX_BYTES).split("\n")
+            lines = list(io.StringIO(read_text(path, _MAX_BYTES), newline=None))
         before = len(quizzes)
         for number, line in enumerate(lines, 1):
             if not line.strip():
