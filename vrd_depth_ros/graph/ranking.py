@@ -93,7 +93,7 @@ def surface_relations(evidence: Evidence, settings: Settings) -> list[Relation]:
         return []
     on = evidence.confidence[:count, count:, SENSES.index("on")]
     lowest = max(settings.min_confidence, settings.min_relation_score / WORTH["on"], 1e-3)
-    best = _best_first(on.ravel(), lowest, settings.max_relations).tolist()
+    best = best_first(on.ravel(), lowest, settings.max_relations).tolist()
     return [
         Relation(at // on.shape[1], "on", at % on.shape[1], WORTH["on"] * chance, chance)
         for at, chance in zip(best, on.ravel()[best].tolist(), strict=True)
@@ -146,7 +146,7 @@ def _best_triples(
             np.argsort(-offers, axis=1, kind="stable")[:, : settings.predicates_per_pair]
         ]
     triples = table[np.arange(len(s))[:, None], offered].ravel()
-    best = _best_first(triples, settings.min_relation_score, settings.max_relations)
+    best = best_first(triples, settings.min_relation_score, settings.max_relations)
     rows, columns = best // offered.shape[1], offered.ravel()[best]
     names = [predicates[column] for column in columns.tolist()]
     numbers = [each[rows, columns].tolist() for each in (table, chances) if each is not None]
@@ -158,7 +158,7 @@ def rank_depth_order(scores: PairScores, limit: int) -> list[DepthOrder]:
     subjects, targets = _unordered_pairs(len(scores.order))
     table = scores.order[subjects, targets]
     chances = np.maximum(np.maximum(table[:, 0], table[:, 1]), table[:, 2])
-    best = _best_first(chances, 0.0, limit)
+    best = best_first(chances, 0.0, limit)
     orders = [_ORDERS[order] for order in table[best].argmax(axis=1).tolist()]
     ends = subjects[best].tolist(), targets[best].tolist()
     return list(map(DepthOrder, *ends, orders, chances[best].tolist()))
@@ -170,7 +170,7 @@ def _unordered_pairs(count: int) -> tuple[Indices, Indices]:
     return subjects, targets
 
 
-def _best_first(values: Floats, lowest: float, limit: int) -> Indices:
+def best_first(values: Floats, lowest: float, limit: int) -> Indices:
     """Return the places of the best values; ties keep their order, and NaN is left out."""
     places = np.flatnonzero(values >= np.full(1, lowest))  # In double precision, as users compare.
     if 0 < limit < len(places):

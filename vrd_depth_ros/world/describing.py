@@ -65,16 +65,21 @@ def stored(store: Landmarks, subjects: Mask, targets: Mask, column: int, least: 
     found = read_links(store, subjects, targets, column, least)
     if column != NEXT_TO:
         return found
-    second, first, confidence = read_links(store, targets, subjects, column, least)
+    same = np.array_equal(subjects, targets)
+    second, first, confidence = (
+        found if same else read_links(store, targets, subjects, column, least)
+    )
     return strongest([found, (first, second, confidence)])
 
 
 def strongest(parts: list[Triples]) -> Triples:
     """Return each pair of several lists once, with its highest confidence."""
     first, second, confidence = (np.concatenate(each) for each in zip(*parts, strict=True))
-    order = np.argsort(-confidence, kind="stable")
-    once = order[np.unique((first[order] << 32) + second[order], return_index=True)[1]]
-    return first[once], second[once], confidence[once]
+    pairs = (first << 32) + second
+    order = np.argsort(pairs)
+    starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+    once = order[starts]
+    return first[once], second[once], np.maximum.reduceat(confidence[order], starts)
 
 
 def whole_graph(store: Landmarks, frame_id: str) -> WorldGraph:

@@ -65,16 +65,17 @@ def read_links(
     store: Landmarks, subjects: Mask, targets: Mask, column: int, least: float
 ) -> tuple[Indices, Indices, Reals]:
     """Return the rows at both ends, and the confidence, of one predicate between chosen rows."""
-    table, rows = store.table, subjects.nonzero()[0]
-    which, slots = (table["links"][rows, :, column] >= max(least, 1e-6)).nonzero()
-    first = rows[which]
+    table = store.table
+    chances = table["links"][:, :, column]
+    first, slots = ((chances >= max(least, 1e-6)) & subjects[:, None]).nonzero()
+    if not len(first):
+        return first, first, np.zeros(0)
     second = table["link_rows"][first, slots]
-    live = targets[second] & (table["serial"][second] == table["link_serials"][first, slots])
-    first, second, slots = first[live], second[live], slots[live]
-    ends = np.stack([first, second])
-    covariances = table["covariance"][ends]
-    allowed = np.sqrt((table["outline"][ends] ** 2).sum(axis=2)) / 2
-    allowed += np.sqrt(np.trace(covariances, axis1=2, axis2=3))
-    apart = np.linalg.norm(table["position"][first] - table["position"][second], axis=1)
-    near = apart < allowed.sum(axis=0) + _WIDEST_GAP[column]
-    return first[near], second[near], table["links"][first, slots, column][near].astype(np.float64)
+    holds = targets[second] & (table["serial"][second] == table["link_serials"][first, slots])
+    # Whole columns are quicker to work on than rows picked from the table.
+    covariances, outlines = table["covariance"], table["outline"]
+    allowed = np.sqrt(covariances[:, 0, 0] + covariances[:, 1, 1] + covariances[:, 2, 2])
+    allowed += np.sqrt(outlines[:, 0] ** 2 + outlines[:, 1] ** 2) / 2
+    squares = sum((axis[first] - axis[second]) ** 2 for axis in table["position"].T)
+    holds &= squares < (allowed[first] + allowed[second] + _WIDEST_GAP[column]) ** 2
+    return first[holds], second[holds], chances[first, slots][holds].astype(np.float64)

@@ -9,6 +9,7 @@ from vrd_depth_ros.core.arrays import Indices, Mask
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.graph.predicate_words import meaning_of
 from vrd_depth_ros.graph.query import ANY, id_in, is_a
+from vrd_depth_ros.graph.ranking import best_first
 from vrd_depth_ros.graph.scene_graph import Relation, Vector
 from vrd_depth_ros.world.describing import LIKELY, Triples, describe, stored, strongest
 from vrd_depth_ros.world.graph import Answer, Found, WorldObject
@@ -91,7 +92,7 @@ def query(
             names.append(name)
     first, second, chances = (np.concatenate(each) for each in zip(*parts, strict=True))
     words = np.repeat(np.arange(len(parts)), [len(each[0]) for each in parts])
-    best = np.argsort(-chances, kind="stable")[:MAX_MATCHES]
+    best = best_first(chances.astype(np.float32), 0.0, MAX_MATCHES)
     if not (len(best) or targets.any() or store.table["surfaces"][:, surfaces].any()):
         return Answer(frame_id, unseen=target)
     ends = np.column_stack([first[best], second[best]])
