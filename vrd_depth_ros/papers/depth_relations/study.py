@@ -34,7 +34,7 @@ from vrd_depth_ros.training.errors import TrainingError
 from vrd_depth_ros.training.recipe import Schedule
 from vrd_depth_ros.training.schedules import PAPER_DEPTH, published_schedule
 
-ABLATIONS = (("depth",), ("class",), ("class", "location", "appearance"))
+ABLATIONS = (("depth",), ("class",), ("class", "location"), ("class", "location", "appearance"))
 BASELINE_RATES = {"ComplEx": 1e-2, "VTransE": 1e-3}
 
 
