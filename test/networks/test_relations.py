@@ -34,7 +34,7 @@ def randomised(manifest):
             value.normal_(0, 0.05)
     networks.relations.requires_grad_(False)
     with torch.no_grad():
-        depth, features, _ = networks.image(255 * torch.rand(1, *manifest.input_size[::-1], 3))
+        depth, features, *_ = networks.image(255 * torch.rand(1, *manifest.input_size[::-1], 3))
     depth = depth * torch.linspace(1, 3, depth.shape[1])[:, None]
     return networks.relations, Scenes(features, depth, *objects(5), torch.ones(1), torch.ones(1, 5))
 

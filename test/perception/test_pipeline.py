@@ -14,6 +14,7 @@ from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.graph.scene_graph import DepthSource
 from vrd_depth_ros.perception.pipeline import Pipeline
+from vrd_depth_ros.scale.estimator import ScaleEstimator
 from vrd_depth_ros.settings import Settings
 
 PLAIN = Settings(min_relation_score=0.0, tracking=False, outdoor_check=False)
@@ -156,6 +157,22 @@ def test_an_outdoor_frame_has_relations_and_no_metres(pipeline, motorcycle):
     measured = pipeline.encode(replace(outdoors, sensor_depth=np.full((4, 6), 30, np.float32)))
     assert (measured.depth == 30).all()
     assert "outdoor" not in measured.notices
+
+
+def test_a_close_up_gets_metres_only_from_a_cue(pipeline):
+    from skimage.data import coffee
+
+    pipeline.settings = replace(PLAIN, outdoor_check=True)
+    close_up = Frame(0, "eye", coffee(), Camera.pinhole(600, 400, 600))
+    encoded = pipeline.encode(close_up)
+    assert np.isnan(encoded.depth).all() and encoded.scale.stddev > 0.3
+    assert "camera_height" in encoded.notices["close_up"]
+    # A few points that put the scene at half the network's guess.
+    sparse = np.full_like(encoded.prediction, np.nan)
+    sparse[::20, ::20] = encoded.prediction[::20, ::20] / 2
+    scaled = ScaleEstimator().update(pipeline.encode(replace(close_up, sensor_depth=sparse)))
+    assert np.median(scaled.depth) == pytest.approx(np.median(encoded.prediction) / 2, rel=0.1)
+    assert not scaled.notices
 
 
 @pytest.mark.parametrize(

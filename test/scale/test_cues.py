@@ -194,3 +194,11 @@ def test_only_a_fresh_measurement_gives_a_blurred_picture_metres_and_none_a_blan
     assert np.isnan(harmed("picture_blurred", ground=FLOOR).depth).all()
     assert scale_of(harmed("picture_blurred", points=scan()), TRUTH) == RIGHT
     assert np.isnan(harmed("picture_blank", points=scan()).depth).all()
+
+
+@pytest.mark.parametrize(("pitch", "anchored"), [(0, True), (25, False)])
+def test_outdoors_a_height_alone_serves_a_level_camera_if_the_shape_is_fair(pitch, anchored):
+    rgb, truth = render(pose_at(x=-3, pitch=pitch), ())
+    frame = replace(encoded(rgb, truth * 0.3, outdoor=True, ground=Ground(1.2)), shape_error=0.2)
+    result = ScaleEstimator().update(frame)
+    assert scale_of(result, truth) == RIGHT if anchored else np.isnan(result.depth).all()

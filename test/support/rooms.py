@@ -1,5 +1,6 @@
 """A rendered room whose depth is exact, and a network that sees its shape but not its size."""
 
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -9,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.transforms import OPTICAL_AXES
-from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.encoded_frame import EncodedFrame, Scale
 
 CAMERA = Camera.pinhole(320, 240, 260)
 ROOM = ((-3, -2.5, 0), (4, 2.5, 2.6))
@@ -50,7 +51,8 @@ def encoded(rgb, prediction, camera=CAMERA, seconds=0.0, outdoor=False, rotation
     thumbnail = cv2.resize(rgb[..., 0], (64, 48), interpolation=cv2.INTER_AREA)
     small = np.ascontiguousarray(cv2.resize(prediction, None, fx=0.5, fy=0.5), np.float32)
     notices = {"outdoor": "Withheld."} if outdoor else {}
-    return EncodedFrame(frame, 0, rotation, small, not outdoor, thumbnail, outdoor, False, notices)
+    made = EncodedFrame(frame, 0, rotation, small, not outdoor, thumbnail, outdoor, False, notices)
+    return replace(made, scale=Scale(stddev=0.6), shape_error=0.3) if outdoor else made
 
 
 def scale_of(result, truth):

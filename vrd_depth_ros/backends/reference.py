@@ -14,6 +14,8 @@ from vrd_depth_ros.model.runner import LABEL_WIDTH
 
 TOLERANCES = {"fp32": 0.003, "fp16": 0.01, "bf16": 0.04, "int8": 0.10}
 """The largest accepted value of each field of `Deviation`."""
+UNSTATED = np.zeros((1, 2), np.float32)
+"""The `deviation` of a graph from release 0.1.0, which has no such output."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Reference:
     depth: Floats
     features: Floats
     outdoor: Floats
+    deviation: Floats
     related: Floats
     predicates: Floats
     order: Floats
@@ -46,7 +49,7 @@ class Reference:
     @classmethod
     def load(cls, path: Path) -> "Reference":
         """Read what `save` wrote."""
-        arrays = load_file(path)
+        arrays = {"deviation": UNSTATED} | load_file(path)
         return cls(**{field.name: arrays[field.name] for field in fields(cls)})
 
 
@@ -74,6 +77,7 @@ def verify(outputs: Mapping[str, Floats], reference: Reference, precision: str) 
     pairs = ~np.eye(len(reference.boxes), dtype=bool)
     moved = (
         error["outdoor"] / 3,  # One number, with no mean to steady it.
+        error.get("deviation", UNSTATED),
         error["related"][pairs],
         error["predicates"][pairs].sum(-1) / 2,
         error["order"][pairs].sum(-1) / 2,

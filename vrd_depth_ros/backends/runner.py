@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from vrd_depth_ros.backends.precision import choose_precision
-from vrd_depth_ros.backends.reference import Deviation, verify
+from vrd_depth_ros.backends.reference import UNSTATED, Deviation, verify
 from vrd_depth_ros.backends.runtime import Executable, Runtime
 from vrd_depth_ros.backends.text import LabelEmbedder
 from vrd_depth_ros.core.arrays import Floats, Pixels
@@ -65,7 +65,9 @@ class NetworkRunner:
         inputs = {"image": np.ascontiguousarray(image[None])}
         outputs = self._image.run(inputs, {"features": self._features[slot]})
         self._depths[slot] = outputs["depth"]
-        return ImageOutputs(outputs["depth"][0].copy(), float(outputs["outdoor"][0]))
+        scale, shape = outputs.get("deviation", UNSTATED)[0].tolist()
+        outdoor = float(outputs["outdoor"][0])
+        return ImageOutputs(outputs["depth"][0].copy(), outdoor, (scale, shape))
 
     def relate(
         self,

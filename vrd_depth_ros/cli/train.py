@@ -93,6 +93,16 @@ def depth(
     size: Annotated[str, typer.Option(help="The input's WIDTHxHEIGHT.")] = "",
     encoder: Annotated[str, typer.Option(help="With --new: a hub name or folder.")] = "",
     adapt: Annotated[bool, typer.Option("--adapt", help="Train the encoder too.")] = False,
+    pictures: Annotated[
+        list[Path] | None,
+        typer.Option(help="A folder of photographs with no depth, to learn other places from."),
+    ] = None,
+    teach: Annotated[
+        int | None, typer.Option(min=1, help="How many of those the teacher labels; else all.")
+    ] = None,
+    views: Annotated[
+        int | None, typer.Option(min=1, help="Without --adapt: how many views to encode and keep.")
+    ] = None,
     options: Options = None,
     steps: Steps = None,
     batch: Batch = None,
@@ -100,9 +110,10 @@ def depth(
     seed: Seed = 0,
     hold_out: Fold = "",
 ) -> None:
-    """Train depth on RGB-D frames."""
+    """Train depth on RGB-D frames, and with --pictures on photographs and rendered scenes too."""
     from vrd_depth_ros.training import start
     from vrd_depth_ros.training.depth import train_depth
+    from vrd_depth_ros.training.depth_data import Photographs
     from vrd_depth_ros.training.schedules import schedule_for
 
     if new and base:
@@ -117,7 +128,8 @@ def depth(
     adapt = adapt or new == "paper"
     datasets = read_all(data)
     schedule = schedule_for(draft, datasets, steps, batch, rate, seed)
-    report(out, train_depth(draft, datasets, schedule, adapt, parse_fold(hold_out)))
+    extra = Photographs(pictures or (), teach, views)
+    report(out, train_depth(draft, datasets, schedule, adapt, parse_fold(hold_out), extra))
 
 
 @app.command()
@@ -419,19 +431,15 @@ def teacher(
     pictures: Annotated[list[Path] | None, typer.Option(help="A folder of pictures.")] = None,
 ) -> None:
     """Label pictures with a large model's depth, into the cache. A second run resumes."""
-    from tqdm import tqdm
-
     from vrd_depth_ros.camera.pictures import read_picture
     from vrd_depth_ros.datasets.files import pictures_in
     from vrd_depth_ros.training.errors import TrainingError
-    from vrd_depth_ros.training.teacher import Teacher
+    from vrd_depth_ros.training.teacher import label_all
 
     readers = [scene.rgb for each in read_all(data) for scene in each.scenes if scene.picture]
     for folder in pictures or ():
         readers += [partial(read_picture, path) for path in pictures_in(folder).values()]
     if not readers:
         raise TrainingError("There is no picture to label. Give --data or --pictures.")
-    model = Teacher()
-    for read in tqdm(readers, unit="picture", disable=None):
-        model.depth(read())
+    label_all(readers)
     typer.echo(f"The cache holds the labels of {len(readers)} pictures.")

@@ -16,9 +16,20 @@ from vrd_depth_ros.datasets.formats import read_spec
 from vrd_depth_ros.datasets.scene import Dataset, Scene
 
 
-class _Instance(Struct):
+class Instance(Struct):
+    """An object's outline, as in COCO: each polygon is x, y, x, y, ... in pixels."""
+
     label: str
     polygons: list[list[float]]
+
+    @property
+    def outlines(self) -> list[Floats]:
+        """Each polygon as [N, 2]."""
+        return [np.array(polygon, np.float32).reshape(-1, 2) for polygon in self.polygons]
+
+    def __post_init__(self) -> None:
+        if any(len(polygon) % 2 or not polygon for polygon in self.polygons):
+            raise ValueError("a polygon must hold an x and a y for each of its corners")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +37,7 @@ class Masked:
     """A scene and where its masks come from: polygons, or else `NAME.instance.png` beside it."""
 
     scene: Scene
-    instances: list[_Instance] | None = None
+    instances: list[Instance] | None = None
 
     def masks(self) -> list[tuple[str, Mask]]:
         """Return each object's label, which may be empty, and its mask at any size."""
@@ -39,25 +50,31 @@ class Masked:
         found = []
         for each in self.instances:
             mask = np.zeros(self.scene.size[::-1], np.uint8)
-            for polygon in each.polygons:
-                with reading(self.scene.picture):
-                    corners = np.rint(polygon).astype(np.int32).reshape(-1, 2)
-                cv2.fillPoly(mask, [corners], (1,))
+            for outline in each.outlines:
+                cv2.fillPoly(mask, [np.rint(outline).astype(np.int32)], (1,))
             found.append((each.label, mask > 0))
         return [(label, mask) for label, mask in found if mask.any()]
 
 
+def read_instances(folder: Path) -> dict[str, list[Instance]] | None:
+    """Return the objects of a folder's pictures, by stem; None if it has no `instances.json`."""
+    if not (path := folder / "instances.json").is_file():
+        return None
+    with reading(path):
+        return read_large_json(path, dict[str, list[Instance]], MAX_BYTES)
+
+
 def read_masked(folder: Path) -> tuple[Dataset, list[Masked]]:
     """Read a folder with an `instances.json`, or RGB-D frames with instance pictures."""
-    if not (path := folder / "instances.json").is_file():
+    if (listed := read_instances(folder)) is None:
         dataset = read_spec(str(folder), "train")
         return dataset, [Masked(scene) for scene in dataset.scenes if scene.picture]
-    with reading(path):
-        listed = read_large_json(path, dict[str, list[_Instance]], MAX_BYTES)
     pictures, masked = pictures_in(folder), []
     for name, instances in listed.items():
         if name not in pictures:
-            raise DatasetError(f"{path} names the picture {name!r:.80}. Put it in {folder}.")
+            raise DatasetError(
+                f"instances.json names the picture {name!r:.80}. Put it in {folder}."
+            )
         scene = Scene(name, fingerprint(pictures[name]), name, picture_size(pictures[name]))
         masked.append(Masked(replace(scene, picture=pictures[name]), instances))
     return Dataset("masks", "all", tuple(each.scene for each in masked)), masked

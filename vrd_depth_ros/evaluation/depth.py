@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from math import nan
+from math import isfinite, nan
 from statistics import fmean
 
 import cv2
@@ -13,10 +13,10 @@ from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.datasets.scene import Scene
 from vrd_depth_ros.evaluation.anchors import Anchor, anchored
-from vrd_depth_ros.evaluation.depth_metrics import DepthMetrics, scored_depth
+from vrd_depth_ros.evaluation.depth_metrics import DepthMetrics, edge_f1, scored_depth
 from vrd_depth_ros.evaluation.report import Report
 from vrd_depth_ros.evaluation.scenes import frame_of, progress, require
-from vrd_depth_ros.perception.encoded_frame import NETWORK
+from vrd_depth_ros.perception.encoded_frame import NETWORK, EncodedFrame
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.scale.estimator import ScaleEstimator
 
@@ -37,7 +37,7 @@ def measure_depth(
     """
     wanted = "a depth map" if zoom == 1 else "a depth map and camera intrinsics"
     usable = [scene for scene in scenes if scene.has_depth and (zoom == 1 or scene.camera)]
-    metrics, ratios, scaled, covered = DepthMetrics(), [], [], []
+    metrics, ratios, scaled, others = DepthMetrics(), [], [], []
     video = ScaleEstimator()
     for number, scene in enumerate(progress(require(usable, wanted))):
         frame, truth = frame_of(scene, grey), scored_depth(scene)
@@ -48,10 +48,8 @@ def measure_depth(
         encoded = scale.update(pipeline.encode(frame))
         predicted = encoded.depth
         scaled.append(encoded.published_scale.source not in ("", NETWORK))
-        if zoom == 1 and encoded.is_metric:
-            errors = np.abs(truth / encoded.write_depth(np.empty_like(truth)) - 1)
-            errors = errors[np.isfinite(errors)]
-            covered += [float(np.mean(errors <= 2 * encoded.error))] if errors.size else []
+        if zoom == 1:
+            others.append(_judged(encoded, truth))
         if zoom != 1:
             window = _middle(frame.size, zoom)
             whole = predicted[window]
@@ -62,7 +60,9 @@ def measure_depth(
     report = Report({"frames": metrics.count, "withheld": metrics.withheld}, decimals=4)
     report.figures |= metrics.metrics()
     report.figures |= {"anchored": fmean(scaled)} if anchors else {}
-    report.figures |= {"within_two_deviations": fmean(covered)} if covered else {}
+    for name in ("far_wrong", "within_two_deviations", "shape_abs_rel", "edge_f1"):
+        if known := [each[name] for each in others if isfinite(each.get(name, nan))]:
+            report.figures[name] = fmean(known)
     if known := [ratio for ratio in ratios if np.isfinite(ratio)]:
         report.figures |= {
             "zoom_ratio": float(np.median(known)),
@@ -70,6 +70,23 @@ def measure_depth(
             "zoom_within_tenth": fmean(abs(ratio - 1) <= 0.1 for ratio in known),
         }
     return report
+
+
+def _judged(encoded: EncodedFrame, truth: Floats) -> dict[str, float]:
+    """Return the figures that say whether a frame's shape is right, and its metres honest."""
+    if not (measured := np.isfinite(truth)).any():
+        return {}
+    shape = (cv2.resize(encoded.prediction, truth.shape[::-1]) / truth)[measured]
+    figures = {
+        "shape_abs_rel": float(np.abs(shape / np.median(shape) - 1).mean()),
+        "edge_f1": edge_f1(encoded.prediction, truth),
+        "far_wrong": 0.0,
+    }
+    ratios = truth / encoded.write_depth(np.empty_like(truth))
+    if (ratios := ratios[np.isfinite(ratios)]).size:
+        figures["far_wrong"] = float(not 1 / 1.5 <= np.median(ratios) <= 1.5)
+        figures["within_two_deviations"] = float(np.mean(np.abs(ratios - 1) <= 2 * encoded.error))
+    return figures
 
 
 def measure_outdoor(pipeline: Pipeline, scenes: Sequence[Scene], grey: bool = False) -> Report:

@@ -25,6 +25,31 @@ def scored_depth(scene: Scene) -> Floats:
     return scored
 
 
+def edge_f1(predicted: Floats, truth: Floats) -> float:
+    """Return how well depth's edges are where the measured ones are; NaN if there are none.
+
+    At 320 pixels across, an edge is a change of 5% over two pixels along either axis. Edges match
+    within two pixels, and predicted ones beside holes in the truth do not count.
+    """
+    size = (320, round(320 * truth.shape[0] / truth.shape[1]))
+    true = cv2.resize(truth, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def edges(depth: np.ndarray) -> np.ndarray:
+        logs = np.log(np.pad(depth, 1, "edge"))
+        steps = logs[2:, 1:-1] - logs[:-2, 1:-1], logs[1:-1, 2:] - logs[1:-1, :-2]
+        return np.asarray((np.abs(steps) > np.log(1.05)).any(axis=0))
+
+    def around(mask: np.ndarray, reach: int = 2) -> np.ndarray:
+        return cv2.dilate(mask.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)) > 0
+
+    real, found = edges(true), edges(cv2.resize(predicted, size)) & ~around(np.isnan(true), 1)
+    if not real.any():
+        return nan
+    precision = (found & around(real)).sum() / max(found.sum(), 1)
+    recall = (real & around(found)).sum() / real.sum()
+    return float(2 * precision * recall / max(precision + recall, 1e-9))
+
+
 @dataclass
 class DepthMetrics:
     """Errors in metres with no scale alignment, averaged per image.

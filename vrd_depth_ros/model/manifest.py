@@ -19,6 +19,8 @@ class DepthSpec:
     """The nearest and farthest metres that it was trained on."""
     focal: float | None
     """The lens that it predicts for, as `Camera.lens` gives it; None if metres ignore the lens."""
+    follows_distortion: bool = False
+    """Whether the lens counts pixel by pixel, by how much it magnifies there."""
 
     def scale(self, lens: float | None) -> float:
         """Return the factor from the network's output to metres; 1 for an unknown lens."""

@@ -24,6 +24,13 @@ class ImageOutputs:
     """[height, width] of the manifest's `depth.size`, for the lens of `depth.focal`."""
     outdoor: float
     """The chance that the frame is outside the decoder's domain; above 0.5 it plainly is."""
+    deviation: tuple[float, float] = (0.0, 0.0)
+    """Of the log of the depth's scale, and of its shape; zeros if the network does not say."""
+
+    @property
+    def is_outdoor(self) -> bool:
+        """Whether the frame is plainly outside the decoder's domain."""
+        return self.outdoor > 0.5
 
 
 class Runner(Protocol):

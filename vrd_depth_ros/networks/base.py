@@ -9,6 +9,20 @@ MEAN = (123.675, 116.28, 103.53)
 DEVIATION = (58.395, 57.12, 57.375)
 
 
+class Depth(NamedTuple):
+    """A depth network's answer for B pictures."""
+
+    metres: Tensor
+    """[B, h, w], for the canonical lens."""
+    deviation: Tensor
+    """[B, 2]: of the log of the whole picture's scale, and of its shape at one place."""
+
+    @classmethod
+    def unstated(cls, metres: Tensor) -> "Depth":
+        """Return the answer of a network that does not know its errors: deviations of zero."""
+        return cls(metres, metres[:, 0, :2] * 0)
+
+
 class ImageNetwork(nn.Module):
     """Pixels to depth and a feature map. `forward` is the exported image graph."""
 
@@ -28,16 +42,12 @@ class ImageNetwork(nn.Module):
         """Run the pretrained half of the depth network on normalised pixels."""
         raise NotImplementedError
 
-    def decode(self, encoded: Tensor, pixels: Tensor) -> Tensor:
-        """Return [B, h, w] metres for the canonical lens."""
+    def decode(self, encoded: Tensor, pixels: Tensor) -> Depth:
+        """Run the trained half."""
         raise NotImplementedError
 
     def encoder_parameters(self) -> list[nn.Parameter]:
         """Return the weights behind `encode` that training may adapt."""
-        raise NotImplementedError
-
-    def depth_loss(self, predicted: Tensor, truth: Tensor, valid: Tensor) -> Tensor:
-        """Compare [B, h, w] metres where `valid` is 1; `truth` is positive everywhere."""
         raise NotImplementedError
 
 

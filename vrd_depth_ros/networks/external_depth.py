@@ -12,6 +12,7 @@ from torch.nn import functional
 from vrd_depth_ros.core.errors import ModelError
 from vrd_depth_ros.model.bundle import Bundle
 from vrd_depth_ros.model.manifest import DepthSpec, Manifest
+from vrd_depth_ros.networks.base import Depth
 from vrd_depth_ros.networks.model import load_networks
 
 OPTION = "external_depth"
@@ -38,17 +39,18 @@ class ExternalImageNetwork(nn.Module):
         self.register_buffer("mean", torch.tensor(option["mean"]).view(1, 3, 1, 1))
         self.register_buffer("deviation", torch.tensor(option["deviation"]).view(1, 3, 1, 1))
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         pixels = image.float().permute(0, 3, 1, 2)
         # The two steps of `network_input`, which the features were trained on.
         small = functional.avg_pool2d(_resize(pixels, tuple(2 * n for n in self.own_size)), 2)
-        _, features, outdoor = self.own(small.permute(0, 2, 3, 1))
+        _, features, outdoor, _ = self.own(small.permute(0, 2, 3, 1))
         depth = self.model((pixels - self.mean) / self.deviation).predicted_depth.float()
         depth = _resize(depth[:, None], self.size)[:, 0]
         if self.inverse:
             # Relative models give nearness in no unit, and zero for the sky.
             depth = 1 / (depth.relu() / depth.amax().clamp_min(1e-12) + 0.05)
-        return depth.clamp_min(NEAREST), features, torch.zeros_like(outdoor)
+        depth, deviation = Depth.unstated(depth.clamp_min(NEAREST))
+        return depth, features, torch.zeros_like(outdoor), deviation
 
 
 class ExternalRelationNetwork(nn.Module):

@@ -20,7 +20,7 @@ DETECTOR_SIDES = (32, 480, 800)
 
 
 SIGNATURES = {
-    "image": Signature(("image",), ("depth", "features", "outdoor")),
+    "image": Signature(("image",), ("depth", "features", "outdoor", "deviation")),
     "relations": Signature(
         ("features", "depth", "boxes", "labels", "aspect", "present"),
         ("related", "predicates", "order"),

@@ -10,14 +10,12 @@ import numpy as np
 
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.sensor_depth import fit_prediction, is_distance, resize_measured
-from vrd_depth_ros.core.arrays import Floats, Pixels
+from vrd_depth_ros.core.arrays import Floats, Mask, Pixels
 from vrd_depth_ros.graph.scene_graph import DepthSource
+from vrd_depth_ros.perception.trust import Trust
 
 NETWORK = "network"
-NETWORK_ERROR = 0.2
-"""The deviation of the network's own log scale, in rooms that it has not seen."""
 SENSOR_ERROR = 0.015
-_SHAPE_ERROR, _OUTDOOR_SHAPE_ERROR = 0.1, 0.3
 _AGREEMENT = 0.2
 _SPARSE = 0.2
 """Sensor depth on less of the image than this gives the scale, and the network the rest."""
@@ -27,7 +25,7 @@ class Scale(NamedTuple):
     """Which cues gave a frame's metres, joined by `+`, and their relative standard deviation."""
 
     source: str = NETWORK
-    stddev: float = NETWORK_ERROR
+    stddev: float = Trust().scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +49,11 @@ class EncodedFrame:
     fault: str = ""
     """What is wrong with the picture, as `picture_fault` names it."""
     scale: Scale = field(default_factory=Scale)
-    """Of the prediction, if that is metric."""
+    """Of the prediction, whether or not that is published."""
+    shape_error: float = Trust().shape
+    """The prediction's relative standard deviation at one place, apart from its scale's."""
+    rayless: Mask | None = None
+    """The prediction's pixels in which a fisheye looks sideways or back, if there are any."""
 
     @cached_property
     def is_dense(self) -> bool:
@@ -68,7 +70,7 @@ class EncodedFrame:
     @property
     def error(self) -> float:
         """The relative standard deviation of predicted metres at one place."""
-        return math.hypot(_OUTDOOR_SHAPE_ERROR if self.outdoor else _SHAPE_ERROR, self.scale.stddev)
+        return math.hypot(self.shape_error, self.scale.stddev)
 
     @property
     def published_scale(self) -> Scale:
@@ -106,9 +108,11 @@ class EncodedFrame:
         """The small map that serves wherever nothing is measured; None if none does."""
         if self._carried_over is not None or not self.is_metric:
             return self._carried_over
-        if not self.is_measured:
+        if self.is_measured:
+            return self._fitted if self.fill_holes else None
+        if self.rayless is None:
             return self.prediction
-        return self._fitted if self.fill_holes else None
+        return np.where(self.rayless, np.float32(math.nan), self.prediction)
 
     @property
     def measured_cue(self) -> Floats | None:

@@ -26,16 +26,16 @@ from vrd_depth_ros.model.heads import Heads, borrowed_heads
 from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.model.runner import Runner, network_input
 from vrd_depth_ros.perception.bodies import Bodies, find_bodies
-from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.encoded_frame import NETWORK, EncodedFrame, Scale
 from vrd_depth_ros.perception.gravity import seen_up
 from vrd_depth_ros.perception.judge import judge, refined_order
+from vrd_depth_ros.perception.lens import lens_factors
 from vrd_depth_ros.perception.objects import locate
-from vrd_depth_ros.perception.picture_faults import BLANK, CAUSES, picture_fault
+from vrd_depth_ros.perception.picture_faults import BLANK, picture_fault
+from vrd_depth_ros.perception.trust import CAUSES, RELATIVE, UNTRUSTED, doubt_of, trust_in
 from vrd_depth_ros.perception.view import View, view_of
 from vrd_depth_ros.settings import Settings
 
-_OUTDOOR = 0.5
-_ANCHOR = "Supply tf, camera_height, a scan or sensor_depth"
 _THUMBNAIL = (64, 48)
 
 
@@ -93,19 +93,24 @@ class Pipeline:
         rotation = settings.image_rotation
         small = network_input(frame.rgb, rotate_size(self.manifest.input_size, rotation))
         outputs = self.runner.encode(rotate(small, rotation), slot)
-        scale = spec.scale(None if frame.camera is None else frame.camera.lens)
-        outdoor = outputs.outdoor > _OUTDOOR
+        depth = rotate(outputs.depth, -rotation)
+        factors, rayless = lens_factors(spec, frame.camera, (depth.shape[1], depth.shape[0]))
         grey = np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.uint8)
         fault = picture_fault(grey)
-        withheld = (fault or ("outdoor" if outdoor else "")) if settings.outdoor_check else ""
+        trust = trust_in(outputs) if spec.kind == "metric" else UNTRUSTED
+        withheld = (fault or doubt_of(outputs)) if settings.outdoor_check else ""
+        withheld = withheld if spec.kind == "metric" else RELATIVE
         return EncodedFrame(
             frame,
             slot,
             rotation,
-            prediction=rotate(outputs.depth, -rotation) * np.float32(scale),
-            is_metric=spec.kind == "metric" and not withheld,
+            prediction=depth * factors,
+            is_metric=not withheld,
             thumbnail=np.asarray(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA)),
-            outdoor=outdoor,
+            outdoor=outputs.is_outdoor,
+            scale=Scale(NETWORK, trust.scale),
+            shape_error=trust.shape,
+            rayless=rayless,
             fault=fault,
             fill_holes=settings.fill_depth_holes,
             notices=self._notices(frame, withheld, settings.fill_depth_holes),
@@ -220,21 +225,9 @@ class Pipeline:
     def _notices(self, frame: Frame, withheld: str, fill_holes: bool) -> dict[str, str]:
         spec, notices = self.manifest.depth, {}
         measured = frame.sensor_depth is not None or frame.nearby_depth is not None
-        if not measured or fill_holes:
+        if withheld and (not measured or fill_holes):
             effect = "holes in sensor depth stay NaN" if measured else "depth is NaN"
-            if spec.kind != "metric":
-                notices["relative_depth"] = (
-                    f"The model's depth is relative, not metres, so {effect}; relations go on. "
-                    f"{_ANCHOR}, or export a metric depth model."
-                )
-            elif withheld in CAUSES:
-                notices[withheld] = CAUSES[withheld].format(effect=effect)
-            elif withheld:
-                notices["outdoor"] = (
-                    f"The scene is outside the depth model's domain (indoors, {spec.range[0]:g} to "
-                    f"{spec.range[1]:g} m), so {effect}; relations go on. {_ANCHOR}, export an "
-                    "outdoor depth model, or set outdoor_check:=false."
-                )
+            notices[withheld] = CAUSES[withheld].format(effect=effect)
         if frame.camera is None:
             assumed = ""
             if spec.focal is not None and not measured:

@@ -17,6 +17,7 @@ from vrd_depth_ros.camera.rotation import UP, rotate
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.model.heads import Head
 from vrd_depth_ros.perception.encoded_frame import SENSOR_ERROR, EncodedFrame
+from vrd_depth_ros.perception.trust import UNTRUSTED
 
 GRID = (64, 48)
 """The columns and rows on which surfaces and gravity are found."""
@@ -24,7 +25,6 @@ KINDS = ("floor", "level", "upright", "other")
 """What the features say that a patch shows."""
 USUAL_LENS = 0.9367
 """A 63 degree view, for a camera without intrinsics."""
-_UNKNOWN_SCALE = 0.8
 _SHAPE_ERRORS = (0.05, 0.25)
 _RAY_NODES = 65
 
@@ -91,9 +91,9 @@ def view_of(encoded: EncodedFrame, features: Floats | None, shapes: Head | None)
     camera = frame.camera or Camera.pinhole(*frame.size, USUAL_LENS * math.prod(frame.size) ** 0.5)
     shape_error, scale_error = SENSOR_ERROR, 0.0
     if measured is None:
-        variance = max(encoded.error**2 - encoded.scale.stddev**2, 0)
-        shape_error = float(np.clip(math.sqrt(variance), *_SHAPE_ERRORS))
-        scale_error = encoded.scale.stddev if encoded.is_metric else _UNKNOWN_SCALE
+        shape_error = float(np.clip(encoded.shape_error, *_SHAPE_ERRORS))
+        misled = encoded.fault and not encoded.is_metric
+        scale_error = UNTRUSTED.scale if misled else encoded.scale.stddev
     elif not encoded.is_measured:
         shape_error = _SHAPE_ERRORS[0]  # Carried over from another moment.
     up = frame.ground.up if frame.ground else None

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.perception.trust import UNTRUSTED, Trust
 
 Reals = NDArray[np.float64]
 
@@ -29,9 +30,11 @@ class Prediction:
     Places in it are [N, 2] columns and rows, normalised from 0 to 1.
     """
 
-    def __init__(self, depth: Floats, in_domain: bool) -> None:
-        self.depth, self.in_domain = depth, in_domain
-        deviations = (10, 0.15, 0.12, 0.15) if in_domain else (10, 0.5, 0.2, 0.4)
+    def __init__(self, depth: Floats, trust: Trust, outdoor: bool) -> None:
+        self.depth, self.trust = depth, trust
+        self.in_domain = trust != UNTRUSTED and not outdoor
+        """Whether the network's scale means anything."""
+        deviations = (10, *(trust.shape * np.array([1.5, 1.0, 1.5])))
         self.prior = np.diag(1 / np.square(deviations))
         """The information on a correction before any cue; next to none on the scale."""
 

@@ -7,15 +7,14 @@ import numpy as np
 
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.perception.cuts import is_cut
-from vrd_depth_ros.perception.encoded_frame import NETWORK, NETWORK_ERROR, EncodedFrame, Scale
-from vrd_depth_ros.perception.picture_faults import BLANK, BLURRED
+from vrd_depth_ros.perception.encoded_frame import NETWORK, EncodedFrame, Scale
+from vrd_depth_ros.perception.picture_faults import BLANK
+from vrd_depth_ros.perception.trust import CAUSES, MAX_STDDEV, UNTRUSTED, Trust
 from vrd_depth_ros.scale.cue import Cue, Prediction
 from vrd_depth_ros.scale.ground import ground_cue
 from vrd_depth_ros.scale.motion import Motion
 from vrd_depth_ros.scale.ranges import depth_cue, points_cue
 
-MAX_STDDEV = 0.3
-"""Beyond this, cues do not give metres to a frame that the network cannot."""
 _CONTRADICTION = 3.0
 """Standard deviations between two cues at which one of them must be wrong."""
 _REMEDIES = {
@@ -66,7 +65,8 @@ class ScaleEstimator:
         inputs = (frame.sensor_depth, frame.nearby_depth, frame.points, frame.ground, frame.pose)
         if encoded.fault == BLANK or (not self._memory and all(each is None for each in inputs)):
             return encoded
-        prediction = Prediction(encoded.prediction, encoded.is_metric and not encoded.outdoor)
+        trust = UNTRUSTED if encoded.fault else Trust(encoded.scale.stddev, encoded.shape_error)
+        prediction = Prediction(encoded.prediction, trust, encoded.outdoor)
         # Blur changes the network's own scale, so nothing is carried into it or out of it.
         cues = {} if encoded.fault else self._recall(encoded.thumbnail, prediction)
         for name, cue in self._measure(encoded, prediction).items():
@@ -83,13 +83,14 @@ class ScaleEstimator:
             return encoded
         used, notices = _agreeing(cues, prediction)
         total = sum((cues[name] for name in used[1:]), cues[used[0]])
-        if prediction.in_domain and _apart(total, _NETWORK, prediction) < 2:
-            total, used = total + _NETWORK, [*used, NETWORK]
+        own = Cue(np.diag([trust.scale**-2, 0, 0, 0]), np.zeros(4))
+        if trust.scale <= MAX_STDDEV and _apart(total, own, prediction) < 2:
+            total, used = total + own, [*used, NETWORK]
         correction, stddev = total.solve(prediction)
         self._guess = float(correction[0])
         if stddev > MAX_STDDEV:
             return encoded
-        kept = {k: text for k, text in encoded.notices.items() if k not in _WITHHOLDING}
+        kept = {k: text for k, text in encoded.notices.items() if k not in CAUSES}
         return replace(
             encoded,
             prediction=prediction.corrected(correction),
@@ -125,10 +126,6 @@ class ScaleEstimator:
             )
             cues[name] = known.cue.blurred(drift, 1.5 * drift)
         return cues
-
-
-_NETWORK = Cue(np.diag([NETWORK_ERROR**-2, 0, 0, 0]), np.zeros(4))
-_WITHHOLDING = ("outdoor", "relative_depth", BLURRED)
 
 
 def _apart(first: Cue, second: Cue, prediction: Prediction) -> float:

@@ -12,6 +12,7 @@ from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.rotation import UP
 from vrd_depth_ros.camera.sensor_depth import is_distance
 from vrd_depth_ros.core.arrays import Floats, Mask
+from vrd_depth_ros.perception.trust import UNTRUSTED
 from vrd_depth_ros.scale.cue import Cue, Prediction, Reals, measured_cue
 
 _GRID = (56, 42)
@@ -19,6 +20,7 @@ _LEVEL = math.cos(math.radians(20))
 """How closely a surface's normal must point up."""
 _STEEPEST = math.cos(math.radians(60))
 """Looking down more steeply than this, a camera without tf cannot tell the ground from a wall."""
+_ABOUT_LEVEL = math.cos(math.radians(12))
 _BAND = 0.06
 """The relative error in height within which points are of one plane."""
 _MIN_PART = 0.015
@@ -117,11 +119,11 @@ def ground_cue(prediction: Prediction, camera: Camera, ground: Ground, rotation:
     on_table = not above_tables and largest.part > 0.15 and ground.height < 1.25 * seen(largest)
     if on_table or plane.height < 1.25 * largest.height:
         plane = largest
-    error = 0.06
+    error = max(0.06, 0.6 * prediction.trust.shape)
     if ground.up is None:
         close_up = not above_tables and (plane.rays @ UP[rotation]).max() > 0
         if not (prediction.in_domain or close_up):
-            return None  # Over any distance, the network's slopes are far off outdoors.
+            return _from_a_level_camera(prediction, camera, ground.height, plane, rotation)
         # The plane's slope is then a guess too, which counts for more the farther away it lies.
         error += 0.04 / float(np.median(drops(plane)))
     if prediction.in_domain:
@@ -136,6 +138,20 @@ def ground_cue(prediction: Prediction, camera: Camera, ground: Ground, rotation:
         error, shape_error = 0.2, 0.5  # A strip of floor says little about the table before it.
     cue = measured_cue(prediction, plane.places, ground.height / drops(plane))
     return cue and cue.blurred(error, shape_error)
+
+
+def _from_a_level_camera(
+    prediction: Prediction, camera: Camera, height: float, plane: Plane, rotation: int
+) -> Cue | None:
+    """Outdoors a few degrees of slope decide the metres, and the network is off by as many.
+
+    So its slope serves only to show that the camera is about level, and is averaged with level.
+    """
+    if prediction.trust.shape >= UNTRUSTED.shape or plane.up @ UP[rotation] < _ABOUT_LEVEL:
+        return None
+    up = plane.up + UP[rotation]
+    cue = ground_cue(prediction, camera, Ground(height, up / np.linalg.norm(up)), rotation)
+    return cue and cue.blurred(0.15, 0.1)
 
 
 @lru_cache(maxsize=2)

@@ -180,8 +180,8 @@ class Settings:
     )
     outdoor_check: bool = declare(
         True,
-        "Publish NaN in place of predicted metres for a frame that is outdoors, blank or blurred, "
-        "unless a cue gives its scale.",
+        "Publish NaN in place of predicted metres that are too uncertain: outdoors, in close-ups, "
+        "and in blank or blurred pictures, unless a cue gives the scale.",
         live=True,
     )
     point_stride: int = declare(

@@ -1,7 +1,7 @@
 """The outputs of frozen networks, kept on disk between runs."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,14 @@ from vrd_depth_ros.networks.model import Weights
 from vrd_depth_ros.training import processes
 
 
+def digest(identity: object) -> str:
+    """Return a short name for anything, by its `repr`."""
+    return hashlib.sha256(repr(identity).encode()).hexdigest()
+
+
 def cached(identity: object, compute: Callable[[], Weights]) -> Weights:
     """Compute tensors once for each `identity`, which is compared by its `repr`."""
-    path = cache_dir() / "features" / hashlib.sha256(repr(identity).encode()).hexdigest()
+    path = cache_dir() / "features" / digest(identity)
     if path.is_file():
         return load_file(path)
     tensors = {name: value.cpu().contiguous() for name, value in compute().items()}
@@ -35,13 +40,18 @@ def file_identity(path: Path | None) -> object:
     return path and (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)
 
 
+def tensors_identity(tensors: Iterable[Tensor]) -> str:
+    """Return what changes when some weights do."""
+    contents = hashlib.sha256()
+    for value in tensors:
+        contents.update(value.detach().cpu().numpy().tobytes())
+    return contents.hexdigest()
+
+
 def weights_identity(network: torch.nn.Module) -> str:
     """Return what changes when the weights behind a network's features do."""
-    digest = hashlib.sha256()
-    for name, value in network.state_dict().items():
-        if not name.startswith("outdoor."):
-            digest.update(value.cpu().numpy().tobytes())
-    return digest.hexdigest()
+    weights = network.state_dict().items()
+    return tensors_identity(value for name, value in weights if not name.startswith("outdoor."))
 
 
 def network_identity(network: torch.nn.Module, manifest: Manifest) -> object:
@@ -75,7 +85,7 @@ def picture_outputs(
             ]
             images = torch.from_numpy(np.stack(pictures)).to(processes.device())
             with processes.mixed_precision():
-                depth, feature, _ = network(images)
+                depth, feature, *_ = network(images)
             depths.append(depth.half().cpu())
             features.append(feature.half().cpu())
         return {"depth": torch.cat(depths), "features": torch.cat(features)}

@@ -15,6 +15,7 @@ from vrd_depth_ros.datasets import Dataset
 from vrd_depth_ros.model.bundle import HEADS, MANIFEST, SEEN, Bundle, write_manifest
 from vrd_depth_ros.model.manifest import Manifest, TrainingData
 from vrd_depth_ros.networks.base import Networks
+from vrd_depth_ros.networks.fast.image import SHARP
 from vrd_depth_ros.networks.model import Weights, build_networks, load_part
 from vrd_depth_ros.training import processes
 from vrd_depth_ros.training.checkpoint import Checkpoint
@@ -85,6 +86,8 @@ class Draft:
 
     def _fitted(self, part: str, own: Weights, stored: Weights) -> Weights:
         stored = self._reordered(stored, own)
+        if part == "depth" and self.base and SHARP not in self.base.manifest.options:
+            stored = own | stored
         fits = {k: v.shape for k, v in stored.items()} == {k: v.shape for k, v in own.items()}
         if not fits and self.base and self.base.manifest.options != self.manifest.options:
             raise TrainingError(

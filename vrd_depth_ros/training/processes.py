@@ -1,11 +1,13 @@
 """The device to train on, and the other processes under `torchrun`."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
 
 def device() -> torch.device:
@@ -21,6 +23,18 @@ def mixed_precision() -> torch.autocast:
         return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(False))
     native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.autocast("cpu", torch.bfloat16, bool(native))
+
+
+def speed_up(frozen: nn.Module) -> None:
+    """On a CPU without BF16, run a frozen network's linear layers in INT8, at twice the speed."""
+    with mixed_precision():
+        slow = device().type == "cpu" and not torch.is_autocast_enabled("cpu")
+    if slow:
+        quantization: Any = torch.ao.quantization
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            layers = {nn.Linear: quantization.per_channel_dynamic_qconfig}
+            quantization.quantize_dynamic(frozen, layers, inplace=True)
 
 
 def rank() -> int:

@@ -1,19 +1,22 @@
 """A large depth model's depth of pictures, for a small one to learn shapes and edges from."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from vrd_depth_ros.core.arrays import Floats, Pixels
+from vrd_depth_ros.training import processes
 from vrd_depth_ros.training.cache import cached
 
 TEACHER = "Intel/zoedepth-nyu-kitti"
-_SIZE = (512, 384)
-_BORDER = 16
+_SIZE = (384, 288)
+_BORDER = 8
 """Mirrored pixels around the picture, which take the model's artefacts at its input's edges."""
 
 
@@ -34,8 +37,8 @@ class Teacher:
         inner = cv2.resize(rgb, [side - 2 * _BORDER for side in size], interpolation=cv2.INTER_AREA)
         padded = np.pad(inner, [(_BORDER, _BORDER)] * 2 + [(0, 0)], "reflect")
         pixels = torch.from_numpy(padded).permute(2, 0, 1)[None] / 127.5 - 1
-        with torch.autocast("cpu", torch.bfloat16):
-            depth = self._model(pixels).predicted_depth[0]
+        with processes.mixed_precision():
+            depth = self._model(pixels.to(processes.device())).predicted_depth[0]
         return {"depth": depth[_BORDER:-_BORDER, _BORDER:-_BORDER].half()}
 
     @cached_property
@@ -43,10 +46,16 @@ class Teacher:
         from transformers import AutoModelForDepthEstimation
 
         model = AutoModelForDepthEstimation.from_pretrained(TEACHER).eval()
+        processes.speed_up(model.backbone)  # Moves the labels by 2.5%.
         for name, module in model.backbone.named_modules():
-            if isinstance(module, torch.nn.Linear) or name.endswith("relative_position_bias"):
-                module.to(torch.bfloat16)
             if name.endswith("relative_position_bias"):
                 # It depends only on the input's size, and is slow to work out.
                 module.forward = cache(module.forward)
-        return model
+        return model.to(processes.device())
+
+
+def label_all(pictures: Sequence[Callable[[], Pixels]]) -> None:
+    """Put the labels of pictures into the cache, given a reader for each."""
+    teacher = Teacher()
+    for read in tqdm(pictures, "teaching", unit="picture", disable=None):
+        teacher.depth(read())

@@ -49,9 +49,9 @@ class OpenVinoExecutable:
         self._has_run = False
         self._request = model.create_infer_request()
         # A port also has the names of the tensors that were merged into it.
-        present = {name for port in model.inputs for name in port.names}
+        present = {name for port in (*model.inputs, *model.outputs) for name in port.names}
         self._inputs = [name for name in signature.inputs if name in present]
-        self._outputs = signature.outputs
+        self._outputs = [name for name in signature.outputs if name in present]
 
     def run(self, inputs: Mapping[str, Any], into: Mapping[str, Floats]) -> dict[str, Floats]:
         """Run once; other Python threads go on meanwhile."""

@@ -4,9 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from vrd_depth_ros.model.manifest import Manifest
-from vrd_depth_ros.networks.base import ImageNetwork
-from vrd_depth_ros.networks.fast.decoder import Decoder
+from vrd_depth_ros.networks.base import Depth, ImageNetwork
+from vrd_depth_ros.networks.fast.decoder import Decoder, SharpDecoder
 from vrd_depth_ros.networks.fast.encoder import PATCH, TAPS, Encoder
+
+SHARP = "sharp_decoder"
+"""The option that bundles of release 0.1.0 lack."""
 
 
 class FastImageNetwork(ImageNetwork):
@@ -17,18 +20,20 @@ class FastImageNetwork(ImageNetwork):
         options = manifest.options
         self.grid = (manifest.input_size[1] // PATCH, manifest.input_size[0] // PATCH)
         self.encoder = Encoder(manifest.pretrained["image"], self.grid, options["adapter_rank"])
-        self.decoder = Decoder(TAPS * self.encoder.width, self.grid, options["decoder_width"])
+        decoder = SharpDecoder if options.get(SHARP) else Decoder
+        self.decoder = decoder(TAPS * self.encoder.width, self.grid, options["decoder_width"])
         self.outdoor = nn.Linear(self.encoder.width, 1)
         # Until it is trained, the check lets every frame through.
         nn.init.zeros_(self.outdoor.weight)
         nn.init.constant_(self.outdoor.bias, -2.0)
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         pixels = self.normalise(image)
         tokens = self.encode(pixels)
         features = self.feature_map(tokens)
         outdoor = self.outdoor(features.mean((2, 3)))[:, 0].sigmoid()
-        return self.decode(tokens, pixels), features, outdoor
+        metres, deviation = self.decode(tokens, pixels)
+        return metres, features, outdoor, deviation
 
     def feature_map(self, tokens: Tensor) -> Tensor:
         """Lay the last layer's patch tokens out as [B, width, gh, gw]."""
@@ -38,23 +43,9 @@ class FastImageNetwork(ImageNetwork):
         tokens: Tensor = self.encoder(pixels)
         return tokens
 
-    def decode(self, encoded: Tensor, pixels: Tensor) -> Tensor:
-        depth: Tensor = self.decoder(encoded, pixels)
+    def decode(self, encoded: Tensor, pixels: Tensor) -> Depth:
+        depth: Depth = self.decoder(encoded, pixels)
         return depth
 
     def encoder_parameters(self) -> list[nn.Parameter]:
         return list(self.encoder.parameters())
-
-    def depth_loss(self, predicted: Tensor, truth: Tensor, valid: Tensor) -> Tensor:
-        """Log error, with its shape weighted above its scale, and the error of its slopes."""
-        error = (predicted.log() - truth.log()) * valid
-        count = valid.sum((1, 2), keepdim=True).clamp_min(1)
-        shape = (error - error.sum((1, 2), keepdim=True) / count) * valid
-        loss = (error.abs().sum() + shape.abs().sum()) / count.sum()
-        for gap in (1, 2, 4, 8):
-            for axis in (1, 2):
-                length = error.shape[axis] - gap
-                both = valid.narrow(axis, gap, length) * valid.narrow(axis, 0, length)
-                slope = error.narrow(axis, gap, length) - error.narrow(axis, 0, length)
-                loss = loss + 0.5 * (slope.abs() * both).sum() / torch.clamp_min(both.sum(), 1)
-        return loss

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 
 from vrd_depth_ros.model.manifest import Manifest
-from vrd_depth_ros.networks.base import ImageNetwork
-from vrd_depth_ros.networks.paper.laina import DepthNetwork, reverse_huber
+from vrd_depth_ros.networks.base import Depth, ImageNetwork
+from vrd_depth_ros.networks.paper.laina import DepthNetwork
 from vrd_depth_ros.networks.paper.vgg import vgg_convolutions
 
 
@@ -16,20 +16,17 @@ class PaperImageNetwork(ImageNetwork):
         self.depth = DepthNetwork(manifest.pretrained["image"])
         self.appearance = vgg_convolutions(manifest.pretrained["appearance"])
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         pixels = self.normalise(image)
-        depth = self.decode(self.encode(pixels), pixels)
-        return depth, self.appearance(pixels), depth[:, 0, 0] * 0
+        depth, deviation = self.decode(self.encode(pixels), pixels)
+        return depth, self.appearance(pixels), depth[:, 0, 0] * 0, deviation
 
     def encode(self, pixels: Tensor) -> Tensor:
         maps: Tensor = self.depth.encoder(pixels)
         return maps
 
-    def decode(self, encoded: Tensor, pixels: Tensor) -> Tensor:
-        return self.depth.decode(encoded)
+    def decode(self, encoded: Tensor, pixels: Tensor) -> Depth:
+        return Depth.unstated(self.depth.decode(encoded))
 
     def encoder_parameters(self) -> list[nn.Parameter]:
         return list(self.depth.encoder.parameters())
-
-    def depth_loss(self, predicted: Tensor, truth: Tensor, valid: Tensor) -> Tensor:
-        return reverse_huber(predicted, truth, valid)
