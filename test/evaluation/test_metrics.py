@@ -7,7 +7,12 @@ import pytest
 from support.datasets import make_scene, write_pixels
 from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, phrases_of
 from vrd_depth_ros.evaluation.box_depths import box_depths
-from vrd_depth_ros.evaluation.depth_metrics import DepthMetrics, OrderAccuracy, scored_depth
+from vrd_depth_ros.evaluation.depth_metrics import (
+    DepthMetrics,
+    OrderAccuracy,
+    edge_f1,
+    scored_depth,
+)
 from vrd_depth_ros.evaluation.matching import Words, inclusive_iou, match_objects, renumber
 from vrd_depth_ros.evaluation.recall import Recall, gain
 from vrd_depth_ros.evaluation.reliability import Reliability
@@ -147,3 +152,14 @@ def test_a_report_writes_an_unknown_number_as_null():
     report = Report({"accuracy": math.nan}, {"by_class": [{"name": "cup", "share": 1 / 3}]})
     assert json.loads(report.to_json())["accuracy"] is None
     assert "| cup  | 0.33  |" in report.to_text()
+
+
+def test_edges_count_where_they_are_sharp_and_near_the_true_ones():
+    def step(at, width):
+        ramp = np.clip((np.arange(320) - at) / width + 0.5, 0, 1)
+        return np.tile(2 + 0.4 * ramp, (240, 1)).astype(np.float32)
+
+    truth = step(100.5, 1)
+    assert edge_f1(3 * step(102.5, 1), truth) == 1
+    assert edge_f1(step(110.5, 1), truth) == edge_f1(step(100.5, 20), truth) == 0
+    assert np.isnan(edge_f1(truth, np.ones_like(truth)))

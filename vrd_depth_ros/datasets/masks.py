@@ -72,9 +72,7 @@ def read_masked(folder: Path) -> tuple[Dataset, list[Masked]]:
     pictures, masked = pictures_in(folder), []
     for name, instances in listed.items():
         if name not in pictures:
-            raise DatasetError(
-                f"instances.json names the picture {name!r:.80}. Put it in {folder}."
-            )
+            raise DatasetError(f"instances.json names {name!r:.80}. Put it in {folder}.")
         scene = Scene(name, fingerprint(pictures[name]), name, picture_size(pictures[name]))
         masked.append(Masked(replace(scene, picture=pictures[name]), instances))
     return Dataset("masks", "all", tuple(each.scene for each in masked)), masked

@@ -76,7 +76,7 @@ def _reach(solid: Solid, origin: Floats, rays: Floats) -> Floats:
         middle, half = -origin[n:] * slowness, np.abs(slowness)
         enter, leave = (middle - half).max(0, initial=-1e9), (middle + half).min(0, initial=1e9)
         if n:
-            a, b = np.square(rays[:n]).sum(0), (origin[:n] * rays[:n]).sum(0)
+            a, b = np.square(rays[:n]).sum(0) + 1e-20, (origin[:n] * rays[:n]).sum(0)
             root = np.sqrt(b * b - a * (np.square(origin[:n]).sum() - 1))
             enter, leave = np.maximum(enter, (-b - root) / a), np.minimum(leave, (root - b) / a)
         reach = enter
