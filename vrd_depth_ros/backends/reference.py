@@ -49,7 +49,7 @@ class Reference:
     @classmethod
     def load(cls, path: Path) -> "Reference":
         """Read what `save` wrote."""
-        arrays = {"deviation": UNSTATED} | load_file(path)
+        arrays: dict[str, Any] = {"deviation": UNSTATED} | load_file(path)
         return cls(**{field.name: arrays[field.name] for field in fields(cls)})
 
 

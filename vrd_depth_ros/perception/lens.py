@@ -19,7 +19,7 @@ def lens_factors(
     The network goes by how large things look, and a distorted lens magnifies each part of the
     picture differently. Where a fisheye looks sideways or back, there is no depth along its axis.
     """
-    factor = np.float32(spec.scale(camera and camera.lens))
+    factor = np.float32(spec.scale(None if camera is None else camera.lens))
     if camera is None or not (spec.follows_distortion and any(camera.distortion)):
         return factor, None
     pixels = np.dstack(np.meshgrid(*map(np.arange, size)))

@@ -53,7 +53,7 @@ def depth_loss(predicted: Depth, truth: Tensor, worth: Tensor) -> Tensor:
     added = doubt.nan_to_num(ROOM_DOUBT)[:, None] * doubt.new_tensor([1, _SHAPE_DOUBT])
     told = torch.stack([doubt.isfinite(), of_shape > 0], 1)
     misjudged = (predicted.deviation.log() - torch.hypot(errors, added).log()).square() * told
-    return ((loss + 0.15 * misjudged.sum(1)) * valid.amax((1, 2))).mean()
+    return torch.mean((loss + 0.15 * misjudged.sum(1)) * valid.amax((1, 2)))
 
 
 def _mean(values: Tensor, valid: Tensor) -> Tensor:

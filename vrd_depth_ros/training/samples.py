@@ -59,7 +59,7 @@ def measured(scenes: Sequence[Scene], spec: DepthSpec, general: bool) -> Source:
     """
 
     def draw(random: np.random.Generator) -> Sample:
-        scene = scenes[random.integers(len(scenes))]
+        scene = scenes[int(random.integers(len(scenes)))]
         rgb, metres = scene.rgb(), np.nan_to_num(scene.depth())
         known = metres[::4, ::4][metres[::4, ::4] > 0]
         close_up = general and known.size > 0 and np.median(known) < CLOSE_UP
