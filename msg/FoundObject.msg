@@ -12,7 +12,7 @@ geometry_msgs/Vector3 size
 # Of the position: 3x3, row by row.
 float64[9] covariance
 
-# Seconds since it was last seen.
+# Seconds since it was last seen; infinite if that was before time jumped back.
 float32 age
 
 # Metres from the robot; NaN if it is not known where the robot is.

@@ -202,6 +202,21 @@ def test_the_world_is_saved_periodically_on_request_and_at_the_end_and_comes_bac
     assert len({*saved(), *ids}) == 6
 
 
+def test_what_was_seen_before_time_jumped_back_is_not_fresh(tmp_path):
+    earlier_run = Stage()
+    earlier_run.stamp *= 5
+    earlier_run.look().world.save(path := tmp_path / "world.json")
+    with running(f"world_file:={path}") as (_, robot):
+        robot.tf("map", "odom", planar(0, 0))
+        robot.show("away", AWAY)
+        assert robot.ask("find", object="cup").objects[0].age == math.inf
+        for reply in (
+            robot.ask("find", object="cup", max_age=60.0),
+            robot.ask("query", subject="cup", predicate="on", max_age=60.0),
+        ):
+            assert reply.answer == reply.NOT_SEEN
+
+
 def test_a_damaged_file_is_named_and_kept_while_the_node_serves(tmp_path):
     (path := tmp_path / "world.json").write_text('{"format_version": 1, "objec')
     with running(f"world_file:={path}", "save_period:=0.2", "cameras:=[/a/vrd_depth]") as (

@@ -222,6 +222,22 @@ def test_a_walking_person_leaves_no_trail_and_a_seated_one_is_remembered(rate):
     assert stage.look(HOME, 4 * rate).look(AWAY, 20 * rate).labels() == ["person"]
 
 
+def test_a_person_who_stands_still_is_remembered_however_long_the_world_has_run():
+    stage = Stage().look(frames=10)
+    stage.room.place("person", 4, 4.8)
+    assert "person" in stage.look().labels()
+    assert "person" in stage.look(AWAY, 12).labels()
+
+
+def test_a_dropped_object_gets_its_id_back_however_long_ago_it_was_last_seen():
+    stage = Stage(rate=0.5).look()
+    before, chair = stage.ids(), stage.room.things[CHAIR]
+    take(stage.look(AWAY, 310), CHAIR)
+    assert "chair" not in stage.look(HOME, 8).labels()
+    stage.room.things[CHAIR] = chair
+    assert stage.look().ids() == before
+
+
 def test_relations_build_up_over_views_and_one_wrong_frame_changes_nothing():
     def wrong(view):
         relations = np.zeros_like(view.relations)

@@ -28,7 +28,7 @@ def world_markers(make: Make, graph: WorldGraph, now_ns: int, viewpoint: Reals |
     markers, alphas = [pen.clear()], {}
     for index in nearest[:MOST_OBJECTS]:
         item = objects[index]
-        fresh = 0.5 ** (max(now_ns - item.last_seen_ns, 0) / _HALF_LIFE)
+        fresh = 0.5 ** (abs(now_ns - item.last_seen_ns) / _HALF_LIFE)
         alpha = alphas[index] = _FAINTEST + (1 - _FAINTEST) * fresh
         colour, size = colour_of(item.id), np.maximum(item.size, 0.01)
         turn = yaw_quaternion(item.yaw)

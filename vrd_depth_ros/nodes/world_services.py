@@ -15,9 +15,11 @@ from vrd_depth_ros.messages.world import as_scene_graph, found_message
 from vrd_depth_ros.nodes.ros_types import make_message, message_class
 from vrd_depth_ros.world.describing import LIKELY
 from vrd_depth_ros.world.feed import WorldFeed
-from vrd_depth_ros.world.questions import MAX_MATCHES, STANDOFF, approach
+from vrd_depth_ros.world.questions import MAX_MATCHES, STANDOFF, Period, approach
 
 _SAME_CLOCK = 60 * SECOND
+_AHEAD = 10 * SECOND
+"""A stamp that is further in the future is from before time jumped back, so its age is unknown."""
 
 
 class WorldServices:
@@ -44,13 +46,14 @@ class WorldServices:
         return header_message(make_message, max(self.now_ns(), 0), self._feed.world.frame_id)
 
     def _respond(
-        self, answer: Callable[[Any, Any, int | None], tuple[int, str]], request: Any, response: Any
+        self, answer: Callable[[Any, Any, Period], tuple[int, str]], request: Any, response: Any
     ) -> Any:
         try:
             if not request.max_age >= 0:
                 raise InputError("max_age must be 0 or more.")
-            oldest = self.now_ns() - nanoseconds(min(request.max_age, 4e9))
-            code, message = answer(request, response, oldest if request.max_age else None)
+            now_ns = self.now_ns()
+            lately = now_ns - nanoseconds(min(request.max_age, 4e9)), now_ns + _AHEAD
+            code, message = answer(request, response, lately if request.max_age else (None, None))
         except InputError as error:
             code, message = response.BAD_QUERY, str(error)
         if code == response.NOT_SEEN:
@@ -60,10 +63,12 @@ class WorldServices:
         response.answer, response.message = code, message
         return response
 
-    def _query(self, request: Any, response: Any, since_ns: int | None) -> tuple[int, str]:
+    def _query(self, request: Any, response: Any, period: Period) -> tuple[int, str]:
         response.header, least = self.header(), request.min_score or LIKELY
         pattern, eye = (request.subject, request.predicate, request.object), self._feed.viewpoint()
-        answer = self._feed.world.query(*pattern, least, viewpoint=eye, since_ns=since_ns)
+        answer = self._feed.world.query(
+            *pattern, least, viewpoint=eye, since_ns=period[0], until_ns=period[1]
+        )
         if answer.unseen:
             return response.NOT_SEEN, _unseen(answer.unseen, request.max_age)
         if not answer:
@@ -72,22 +77,27 @@ class WorldServices:
         response.objects, response.relations = message.objects, message.relations
         return response.YES, _first_of(answer.sentences()[0], len(answer.relations))
 
-    def _find(self, request: Any, response: Any, since_ns: int | None) -> tuple[int, str]:
+    def _find(self, request: Any, response: Any, period: Period) -> tuple[int, str]:
         if not 0 <= request.standoff < math.inf:
             raise InputError("standoff must be 0 or more metres.")
         limit, eye = request.max_results or MAX_MATCHES, self._feed.viewpoint()
-        found = self._feed.world.find(request.object, limit, viewpoint=eye, since_ns=since_ns)
+        found = self._feed.world.find(
+            request.object, limit, viewpoint=eye, since_ns=period[0], until_ns=period[1]
+        )
         if not found:
             return response.NOT_SEEN, _unseen(request.object, request.max_age)
         header, now_ns, standoff = self.header(), self.now_ns(), request.standoff or STANDOFF
-        ages = [max(now_ns - each.object.last_seen_ns, 0) / SECOND for each in found]
+        ages = [_age(now_ns - each.object.last_seen_ns) for each in found]
         response.objects = [
             found_message(make_message, header, each, age, approach(each, standoff))
             for each, age in zip(found, ages, strict=True)
         ]
-        return response.YES, _first_of(
-            f"{found[0].sentence()}, seen {ages[0]:.0f} s ago", len(found)
-        )
+        when = f"{ages[0]:.0f} s ago" if ages[0] < math.inf else "before time jumped back"
+        return response.YES, _first_of(f"{found[0].sentence()}, seen {when}", len(found))
+
+
+def _age(nanos: int) -> float:
+    return max(nanos, 0) / SECOND if nanos >= -_AHEAD else math.inf
 
 
 def _first_of(sentence: str, count: int) -> str:

@@ -48,11 +48,12 @@ class Existence:
         table = store.table
         unseen = clock - table["clock"]
         left = (table["clock"] - table["walked"] < _WALKING) & (unseen > _WALKED_AWAY)
+        left &= table["serial"] > 0  # A free row stays zero for its next object.
         table["absence"][left] = GONE
         table["shown"] &= ~left & (_merit(table) >= _WITHDRAWN)
-        stale = np.where(
-            table["named"], unseen > _GONE_SECONDS, (unseen > _CANDIDATE_SECONDS) | left
-        )
+        table["held"][table["shown"]] = clock
+        gone = clock - np.maximum(table["held"], table["clock"])
+        stale = np.where(table["named"], gone > _GONE_SECONDS, (unseen > _CANDIDATE_SECONDS) | left)
         stale |= ~table["named"] & (table["absence"] >= GONE)
         store.remove((stale & ~table["shown"] & (table["serial"] > 0)).nonzero()[0])
         if (excess := len(store) - MAX_ROWS) > 0:

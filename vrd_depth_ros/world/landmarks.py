@@ -57,6 +57,7 @@ ROW = np.dtype(
         ("last_seen_ns", "i8"),
         ("clock", "f8"),  # The world's own seconds, and metres of travel, when it was last seen.
         ("travel", "f8"),
+        ("held", "f8"),  # The clock when it was last shown.
         ("rest", "f8", 3),  # Where it was when it last moved, and the clock then.
         ("walked", "f8"),
         ("surfaces", "f8", len(SURFACES)),

@@ -17,6 +17,9 @@ from vrd_depth_ros.world.landmarks import Landmarks, Reals
 from vrd_depth_ros.world.links import PREDICATES
 from vrd_depth_ros.world.view import SURFACES
 
+Period = tuple[int | None, int | None]
+"""The earliest and the latest stamp at which an object was last seen; None sets no limit."""
+
 MAX_MATCHES = 100
 STANDOFF = 0.6
 _WORKED_OUT = ("left of", "right of", "in front of", "behind", "above")
@@ -28,12 +31,15 @@ _CLEAR = 0.25
 """How far apart two centres must be, in their objects' sizes, for one to lie to a side."""
 
 
-def choose(store: Landmarks, pattern: str, since_ns: int | None = None) -> Mask:
+def choose(store: Landmarks, pattern: str, period: Period) -> Mask:
     """Return the confirmed rows that a label, `id 7` or `*` stands for."""
     table, pattern = store.table, pattern.strip()
     chosen: Mask = table["shown"].copy()
+    since_ns, until_ns = period
     if since_ns is not None:
         chosen &= table["last_seen_ns"] >= since_ns
+    if until_ns is not None:
+        chosen &= table["last_seen_ns"] <= until_ns
     if pattern in ANY:
         return chosen
     if codes := [code for code, name in store.names.items() if is_a(name, pattern)]:
@@ -50,7 +56,7 @@ def query(
     pattern: tuple[str, str, str],
     least: float,
     viewpoint: Reals | None,
-    since_ns: int | None,
+    period: Period,
 ) -> Answer:
     """Return the `MAX_MATCHES` surest triples that fit a pattern."""
     if not 0 <= least <= 1:
@@ -66,7 +72,7 @@ def query(
             f"The world has no predicate {predicate!r:.80}. It has: {', '.join(_WORDS)}. Ask the "
             "camera node for the others."
         )
-    subjects, targets = choose(store, subject, since_ns), choose(store, target, since_ns)
+    subjects, targets = choose(store, subject, period), choose(store, target, period)
     surfaces = [n for n, name in enumerate(SURFACES) if target in ANY or is_a(name, target)]
     if not subjects.any() or not (targets.any() or surfaces):
         return Answer(frame_id, unseen=(target if subjects.any() else subject) or "*")
@@ -158,10 +164,10 @@ def _surface_under(item: WorldObject, name: str) -> WorldObject:
 
 
 def find(
-    store: Landmarks, pattern: str, viewpoint: Reals | None, limit: int, since_ns: int | None
+    store: Landmarks, pattern: str, viewpoint: Reals | None, limit: int, period: Period
 ) -> list[Found]:
     """Return the objects of a label or an id, nearest first, each with what it is on or in."""
-    rows, distances = _nearest(store, choose(store, pattern, since_ns), viewpoint)
+    rows, distances = _nearest(store, choose(store, pattern, period), viewpoint)
     rows, distances = rows[: limit or None], distances[: limit or None]
     chosen = np.zeros(len(store.table), bool)
     chosen[rows] = True

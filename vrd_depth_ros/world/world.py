@@ -108,14 +108,16 @@ class World:
         *,
         viewpoint: ArrayLike | None = None,
         since_ns: int | None = None,
+        until_ns: int | None = None,
     ) -> Answer:
         """Return the matches of a pattern such as ("cup", "on", "*"), the surest first.
 
         Left, right, in front and behind are as seen from `viewpoint`, by default the last camera.
-        With `since_ns`, only objects that have been seen since then count.
+        With `since_ns` and `until_ns`, only objects that were last seen between them count.
         """
         pattern, eye = (subject, predicate, target), self._eye(viewpoint)
-        return questions.query(self._store, self.frame_id, pattern, min_score, eye, since_ns)
+        period = since_ns, until_ns
+        return questions.query(self._store, self.frame_id, pattern, min_score, eye, period)
 
     def find(
         self,
@@ -124,9 +126,11 @@ class World:
         *,
         viewpoint: ArrayLike | None = None,
         since_ns: int | None = None,
+        until_ns: int | None = None,
     ) -> list[Found]:
         """Return the objects of a label, `id 7` or `*`, the nearest first; `limit=0` gives all."""
-        return questions.find(self._store, pattern, self._eye(viewpoint), max(limit, 0), since_ns)
+        period = since_ns, until_ns
+        return questions.find(self._store, pattern, self._eye(viewpoint), max(limit, 0), period)
 
     def to_json(self) -> str:
         """Return the world as its file holds it."""
