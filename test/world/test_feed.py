@@ -7,7 +7,7 @@ import pytest
 
 from support.worlds import AWAY, CUP, HOME, SECOND, Stage
 from vrd_depth_ros.camera.transforms import transform_of
-from vrd_depth_ros.evaluation.world.rendered import planar
+from vrd_depth_ros.evaluation.world.rendered import OPTICAL, planar
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.world.feed import PATIENCE, WorldFeed
 from vrd_depth_ros.world.world import World
@@ -72,6 +72,13 @@ def test_a_view_waits_for_its_transform_rather_than_for_a_guess_but_not_for_ever
     robot.feed.add(replace(view, stamp_ns=5 * SECOND), 0)
     assert robot.feed.advance(PATIENCE) == []
     assert "stamped by one clock" in robot.problems[0]
+
+
+def test_images_that_are_stamped_with_the_cameras_link_put_nothing_sideways_in_the_world():
+    robot = Robot()
+    robot.tf("camera", "camera_optical", OPTICAL, static=True)
+    assert robot.drive().labels() == []
+    assert "optical_frame:=camera_optical" in robot.problems[0]
 
 
 def test_with_no_tf_or_no_intrinsics_it_says_what_to_do():

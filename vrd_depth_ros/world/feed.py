@@ -88,6 +88,14 @@ class WorldFeed:
 
     def _fuse(self, view: View, frame: str, steady: str) -> list[str] | None:
         tf, world = self.transforms, self.world
+        if "optical" not in view.frame_id.lower() and (child := tf.optical_child(view.frame_id)):
+            self._drop(
+                NO_TF,
+                f"tf shows that the camera's frame {view.frame_id!r} is no optical frame, so its "
+                f"objects would lie sideways, and nothing is added. Set optical_frame:={child} on "
+                "the camera node.",
+            )
+            return None
         pose = tf.lookup(steady, view.frame_id, view.stamp_ns)
         if pose is None:
             self._drop(NO_TF, self._why_unplaced(view, frame, steady))
