@@ -52,7 +52,7 @@ def depths(outputs, motorcycle):
     return metres_of(outputs["depth/image"])[known], motorcycle.depth[known]
 
 
-@pytest.mark.xfail(strict=True, reason="the default model puts this scene 1.7 times too far away")
+@pytest.mark.xfail(strict=True, reason="the default model puts this scene 1.9 times too far away")
 def test_depth_agrees_with_the_measured_depth(depths):
     predicted, measured = depths
     assert np.mean(np.abs(predicted - measured) / measured) < 0.3

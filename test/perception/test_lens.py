@@ -24,6 +24,13 @@ def test_a_fisheyes_factors_are_its_magnification_and_end_where_it_looks_sideway
     factors, rayless = lens_factors(SPEC, FISHEYE, SPEC.size)
     angles = (np.arange(70) + 0.5) * 640 / 168 / 220
     expected = FISHEYE.lens / 0.9 * np.cos(angles) * np.sqrt(angles / np.tan(angles))
+    expected *= np.sqrt(np.maximum(np.cos(np.radians(35)) / np.cos(angles), 1))
     assert factors[64, 84:154] == pytest.approx(expected, rel=0.02)
     assert rayless[0, 0] and not rayless[64, 5:-5].any()
     assert (factors > 0).all()
+
+
+def test_a_calibration_that_folds_in_the_corners_makes_no_obstacles_there():
+    camera = Camera(640, 480, 500, 500, 320, 240, (-0.3, 0, 0, 0))
+    factors, rayless = lens_factors(SPEC, camera, SPEC.size)
+    assert rayless is None and factors.min() > 0.59 * factors[64, 84]

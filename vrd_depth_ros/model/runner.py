@@ -27,11 +27,6 @@ class ImageOutputs:
     deviation: tuple[float, float] = (0.0, 0.0)
     """Of the log of the depth's scale, and of its shape; zeros if the network does not say."""
 
-    @property
-    def is_outdoor(self) -> bool:
-        """Whether the frame is plainly outside the decoder's domain."""
-        return self.outdoor > 0.5
-
 
 class Runner(Protocol):
     """A bundle's networks on one runtime, with a fixed ring of slots for feature maps."""

@@ -32,7 +32,7 @@ from vrd_depth_ros.perception.judge import judge, refined_order
 from vrd_depth_ros.perception.lens import lens_factors
 from vrd_depth_ros.perception.objects import locate
 from vrd_depth_ros.perception.picture_faults import BLANK, picture_fault
-from vrd_depth_ros.perception.trust import CAUSES, RELATIVE, UNTRUSTED, doubt_of, trust_in
+from vrd_depth_ros.perception.trust import CAUSES, OUTDOOR, RELATIVE, UNTRUSTED, doubt_of, trust_in
 from vrd_depth_ros.perception.view import View, view_of
 from vrd_depth_ros.settings import Settings
 
@@ -96,9 +96,9 @@ class Pipeline:
         depth = rotate(outputs.depth, -rotation)
         factors, rayless = lens_factors(spec, frame.camera, (depth.shape[1], depth.shape[0]))
         grey = np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.uint8)
-        fault = picture_fault(grey)
+        fault, doubt = picture_fault(grey), doubt_of(outputs)
         trust = trust_in(outputs) if spec.kind == "metric" else UNTRUSTED
-        withheld = (fault or doubt_of(outputs)) if settings.outdoor_check else ""
+        withheld = (fault or doubt) if settings.outdoor_check else ""
         withheld = withheld if spec.kind == "metric" else RELATIVE
         return EncodedFrame(
             frame,
@@ -107,7 +107,7 @@ class Pipeline:
             prediction=depth * factors,
             is_metric=not withheld,
             thumbnail=np.asarray(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA)),
-            outdoor=outputs.is_outdoor,
+            outdoor=doubt == OUTDOOR,
             scale=Scale(NETWORK, trust.scale),
             shape_error=trust.shape,
             rayless=rayless,

@@ -7,8 +7,9 @@ import numpy as np
 from vrd_depth_ros.model.runner import ImageOutputs
 from vrd_depth_ros.perception.picture_faults import CAUSES as PICTURE_CAUSES
 
-MAX_STDDEV = 0.3
-"""Metres whose scale is more uncertain than this are not published."""
+MAX_STDDEV = 1 / 3
+"""Metres whose scale is more uncertain than this are not published. In logs it is halfway between
+what the network learns to state in rooms and elsewhere."""
 RELATIVE, OUTDOOR, CLOSE_UP, UNFAMILIAR = "relative_depth", "outdoor", "close_up", "unfamiliar"
 _ANCHOR = "Supply tf, camera_height, a scan or sensor_depth"
 _REMEDY = f"so {{effect}}; relations go on. {_ANCHOR}, or set outdoor_check:=false."
@@ -20,6 +21,7 @@ CAUSES = PICTURE_CAUSES | {
     UNFAMILIAR: f"The scene is unlike the rooms whose size the network knows, {_REMEDY}",
 }
 """Why metres are withheld, by the key of the notice."""
+_OUTDOOR = 0.5
 _NEAR = 1.3
 
 
@@ -38,16 +40,18 @@ UNTRUSTED = Trust(0.8, 0.3)
 
 def trust_in(outputs: ImageOutputs) -> Trust:
     """Return what the network says of its errors, or what is usual for one that does not say."""
+    no_room = outputs.outdoor > _OUTDOOR
     if not any(outputs.deviation):
-        return Trust(0.6, 0.3) if outputs.is_outdoor else Trust()
+        return Trust(0.6, 0.3) if no_room else Trust()
     scale, shape = outputs.deviation
-    return Trust(max(scale, 0.5) if outputs.is_outdoor else scale, shape)
+    return Trust(max(scale, 0.5) if no_room else scale, shape)
 
 
 def doubt_of(outputs: ImageOutputs) -> str:
     """Return the key of the cause if the scene's size is too uncertain to act on, or else ""."""
     if trust_in(outputs).scale <= MAX_STDDEV:
         return ""
-    if outputs.is_outdoor:
-        return OUTDOOR
-    return CLOSE_UP if np.median(outputs.depth[::4, ::4]) < _NEAR else UNFAMILIAR
+    # The outdoor check also fires on some close-ups.
+    if any(outputs.deviation) and np.median(outputs.depth[::4, ::4]) < _NEAR:
+        return CLOSE_UP
+    return OUTDOOR if outputs.outdoor > _OUTDOOR else UNFAMILIAR

@@ -84,7 +84,7 @@ class ScaleEstimator:
         used, notices = _agreeing(cues, prediction)
         total = sum((cues[name] for name in used[1:]), cues[used[0]])
         own = Cue(np.diag([trust.scale**-2, 0, 0, 0]), np.zeros(4))
-        if trust.scale <= MAX_STDDEV and _apart(total, own, prediction) < 2:
+        if prediction.in_domain and _apart(total, own, prediction) < 2:
             total, used = total + own, [*used, NETWORK]
         correction, stddev = total.solve(prediction)
         self._guess = float(correction[0])

@@ -12,7 +12,7 @@ from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.rotation import UP
 from vrd_depth_ros.camera.sensor_depth import is_distance
 from vrd_depth_ros.core.arrays import Floats, Mask
-from vrd_depth_ros.perception.trust import UNTRUSTED
+from vrd_depth_ros.perception.trust import MAX_STDDEV, UNTRUSTED
 from vrd_depth_ros.scale.cue import Cue, Prediction, Reals, measured_cue
 
 _GRID = (56, 42)
@@ -130,7 +130,9 @@ def ground_cue(prediction: Prediction, camera: Camera, ground: Ground, rotation:
         if ground.height - seen(plane) > max(_LOWEST_TOP, 0.22 * ground.height):
             return None
         if above_tables and plane.part > 0.3:
-            if ground.height > _CLOSE_UP * seen(plane):
+            # A network that doubts its scale has noticed if this is a close-up, and allowed for it.
+            doubted = prediction.trust.scale > MAX_STDDEV
+            if ground.height > (1.25 if doubted else _CLOSE_UP) * seen(plane):
                 return None
             error = max(error, 0.2)
     shape_error = 0.1 if ground.up is None else 0.0
