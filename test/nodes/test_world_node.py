@@ -15,7 +15,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from support.project import ROOT
-from support.worlds import AWAY, HOME, Stage, eye
+from support.worlds import AWAY, HOME, Stage, eye, withheld
 from vrd_depth_ros.evaluation.world.rendered import planar
 from vrd_depth_ros.messages.transforms import TF_MESSAGE, transform_message
 from vrd_depth_ros.messages.view import VIEW, view_message
@@ -52,13 +52,13 @@ class Robot(Probe):
     def tf(self, parent, child, pose):
         self._tf.publish(transform_message(make_message, 0, parent, child, pose))
 
-    def show(self, camera, pose, placed=True):
+    def show(self, camera, pose, placed=True, edit=lambda view: view):
         """Send a fixed camera's views, and wait until they are fused or dropped."""
         if camera not in self._views:
             self._views[camera] = self.publisher(f"/{camera}/vrd_depth/view", VIEW)
         if placed:
             self.tf("odom", camera, pose)
-        for view in self.stage.views(pose):
+        for view in map(edit, self.stage.views(pose)):
             self._views[camera].publish(view_message(make_message, replace(view, frame_id=camera)))
             self._sent += 1
         ends = ("fused total", "dropped: world_without_tf")
@@ -215,6 +215,14 @@ def test_what_was_seen_before_time_jumped_back_is_not_fresh(tmp_path):
             robot.ask("query", subject="cup", predicate="on", max_age=60.0),
         ):
             assert reply.answer == reply.NOT_SEEN
+
+
+def test_a_fixed_camera_with_no_metres_is_not_reported_as_ok():
+    with running() as (_, robot):
+        robot.show("front", HOME, edit=withheld)
+        status = robot.status(lambda status, _: "camera_height" in status.message)
+        assert status.level == status.WARN
+        assert "no metres" in robot.ask("find", object="cup").message
 
 
 def test_a_damaged_file_is_named_and_kept_while_the_node_serves(tmp_path):

@@ -97,3 +97,12 @@ def test_evaluate_world_scores_a_walk_against_its_list(cli, photo, tmp_path):
     report = json.loads((tmp_path / "out.json").read_text())
     assert (report["walk"][0]["recall"], report["walk"][0]["precision"]) == (0.5, 0.5)
     assert report["mistakes"][0] == {"depth": "sensor", "missed": "dog", "extra": "bench"}
+
+
+def test_a_still_camera_with_no_metres_fails_with_the_remedy(replay, photo, tmp_path):
+    blurred = type(photo)(**vars(photo) | {"rgb": cv2.GaussianBlur(photo.rgb, (0, 0), 8)})
+    file = tmp_path / "world.json"
+    run = replay(rows_with_tf(blurred), "--world", file, "-p", "outdoor_check:=true", code=1)
+    assert "The world stayed empty" in run.output
+    assert "camera_height" in run.output
+    assert not file.exists()

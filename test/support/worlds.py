@@ -47,6 +47,12 @@ def only(view, keep):
     )
 
 
+def withheld(view):
+    """The view with no metres."""
+    nothing = {name: getattr(view, name) * math.nan for name in ("depths", "sizes", "headings")}
+    return replace(view, depth_map=None, **nothing)
+
+
 class Stage:
     """The detector makes no mistakes but those that a test's `edit` gives it."""
 

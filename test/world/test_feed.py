@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.worlds import AWAY, CUP, HOME, SECOND, Stage
+from support.worlds import AWAY, CUP, HOME, SECOND, Stage, eye, only, withheld
 from vrd_depth_ros.camera.transforms import transform_of
 from vrd_depth_ros.evaluation.world.rendered import OPTICAL, planar
 from vrd_depth_ros.settings import Settings
@@ -19,20 +19,21 @@ class Robot(Stage):
     def __init__(self, world=None, **settings):
         super().__init__(world=World("") if world is None else world)
         self.problems = []
-        self.feed = WorldFeed(
-            self.world, Settings(**settings), lambda *a: self.problems.append(a[1])
-        )
+        self.feed = WorldFeed(self.world, Settings(**settings), self.note, self.note)
+
+    def note(self, _, message):
+        self.problems.append(message)
 
     def tf(self, parent, child, pose, static=False):
         self.feed.transforms.add(parent, child, self.stamp, transform_of(pose), static)
 
-    def drive(self, pose=HOME, correction=None, parent="odom"):
+    def drive(self, pose=HOME, correction=None, parent="odom", edit=lambda view: view):
         for view in self.views(pose):
             if correction is not None:
                 self.tf("map", "odom", correction)
             if parent:
                 self.tf(parent, "camera", pose)
-            self.feed.add(view, self.stamp)
+            self.feed.add(edit(view), self.stamp)
             self.feed.advance(self.stamp)
         self.feed.advance(None)
         return self
@@ -106,3 +107,22 @@ def test_the_viewpoint_is_where_the_robot_is_now():
     robot.drive(parent="")
     robot.tf("odom", "base_footprint", planar(9, 4))
     assert robot.feed.viewpoint() == pytest.approx((9, 4, 0))
+
+
+def test_a_still_camera_with_detections_and_no_metres_is_told_the_remedy():
+    robot = Robot().drive(edit=withheld)
+    assert robot.labels() == []
+    for remedy in ("ground_frame", "camera_height", "scan", "sensor_depth"):
+        assert remedy in robot.problems[0]
+    robot.problems.clear()
+    assert len(robot.drive().labels()) == 3
+    assert robot.problems == []
+
+
+def test_no_metres_are_no_problem_while_the_camera_moves_or_detects_nothing():
+    assert Robot().drive(edit=lambda view: withheld(only(view, lambda _: False))).problems == []
+    robot = Robot()
+    robot.rate = 8
+    for step in range(6):
+        robot.drive(eye(2.4, 4 + 0.1 * step), edit=withheld)
+    assert robot.problems == []

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.worlds import AWAY, CHAIR, CUP, HOME, SECOND, TABLE, Stage, eye, facing, only
+from support.worlds import AWAY, CHAIR, CUP, HOME, SECOND, TABLE, Stage, eye, facing, only, withheld
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.evaluation.world.rendered import planar
@@ -74,10 +74,6 @@ def test_bearings_mend_a_wrong_depth_and_standing_still_claims_no_more_than_one_
 
 
 def test_with_no_metres_an_object_is_placed_by_its_bearings_and_not_before():
-    def withheld(view):
-        nothing = {name: getattr(view, name) * math.nan for name in ("depths", "sizes", "headings")}
-        return replace(view, depth_map=None, **nothing)
-
     assert Stage().look(HOME, 50, withheld).labels() == []
     stage = circle(Stage(), 8, radius=1.8, edit=withheld)
     assert stage.labels().count("cup") == 1

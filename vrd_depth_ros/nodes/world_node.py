@@ -58,7 +58,7 @@ class WorldNode(Node):
         self._health, self._diagnostics = Health(), Diagnostics(self)
         self._file = WorldFile(Path(path)) if path else None
         self._unsaved, self._save_failure = False, ""
-        self._feed = WorldFeed(self._load(), settings, self._health.drop)
+        self._feed = WorldFeed(self._load(), settings, self._health.drop, self._health.warn)
         self._answers = WorldServices(self, self._feed, self._trouble)
         self._outputs = {
             name: self.create_publisher(message_class(kind), f"~/{name}", 2)

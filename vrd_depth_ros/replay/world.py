@@ -8,7 +8,7 @@ from vrd_depth_ros.messages.transforms import add_transforms
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.health import Health
 from vrd_depth_ros.stream.results import GraphResult
-from vrd_depth_ros.world.feed import NO_INTRINSICS, NO_TF, WorldFeed
+from vrd_depth_ros.world.feed import NO_INTRINSICS, NO_METRES, NO_TF, WorldFeed
 from vrd_depth_ros.world.view import view_of
 from vrd_depth_ros.world.world import World
 
@@ -45,7 +45,8 @@ class WorldReplay:
     """
 
     def __init__(self, settings: Settings, health: Health, required: bool) -> None:
-        self.feed = WorldFeed(World(""), settings, health.drop if required else lambda *_: None)
+        told = health if required else Health()
+        self.feed = WorldFeed(World(""), settings, told.drop, told.warn)
         self.path: list[tuple[float, float]] = []
         """The camera's x and y."""
         self.timelines: dict[str, Timeline] = {}
@@ -81,9 +82,12 @@ class WorldReplay:
 
     def failure(self) -> str | None:
         """Say why there is no world, if there is none."""
+        problems = self._health.history()
         if self.views:
-            return None
-        causes = (each for each in self._health.history() if each.key in (NO_TF, NO_INTRINSICS))
+            vain = next((each.message for each in problems if each.key == NO_METRES), None)
+            empty = not (self.timelines or len(self.feed.world))
+            return f"The world stayed empty, so none is written. {vain}" if vain and empty else None
+        causes = (each for each in problems if each.key in (NO_TF, NO_INTRINSICS))
         cause = next((each.message for each in causes), "No image had detections.")
         return f"No frame could be placed in the world, so none is written. {cause}"
 

@@ -1,5 +1,6 @@
 """Views and tf in, a world out: the one path of the live node and of replay."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 
@@ -14,25 +15,36 @@ from vrd_depth_ros.world.world import World
 
 MAP = "map"
 NO_TF, NO_INTRINSICS = "world_without_tf", "world_without_intrinsics"
+NO_METRES = "world_without_metres"
 PATIENCE = 2 * SECOND
 """How long a view waits for the transform of its moment."""
 _MOST_WAITING = 256
+_STILL, _STILL_VIEWS = 0.05, 3
+"""A camera stands still if it stays within these metres for a second, and for so many views."""
 
 
 class WorldFeed:
     """Places each view by tf, and fuses it. `drop` is told of each one that cannot be, and why.
 
     A view is placed in `odom` at its own stamp, and `odom` in the world as it lies now, so a late
-    view does not undo a correction of the map.
+    view does not undo a correction of the map. `warn` is told of views that are fused in vain.
 
         add_transforms(feed.transforms, message, static=False)
         feed.add(view, now_ns)
         for view, ids in feed.advance(now_ns): ...
     """
 
-    def __init__(self, world: World, settings: Settings, drop: Callable[[str, str], None]) -> None:
+    def __init__(
+        self,
+        world: World,
+        settings: Settings,
+        drop: Callable[[str, str], None],
+        warn: Callable[[str, str], None] = lambda *_: None,
+    ) -> None:
         self.world, self.transforms = world, TransformBuffer()
-        self._settings, self._drop = settings, drop
+        self._settings, self._drop, self._warn = settings, drop, warn
+        self._unmeasured: dict[str, tuple[Reals, int, int]] = {}
+        """By camera with no metres: where it stands, since which stamp, and for how many views."""
         self._waiting: deque[tuple[View, int]] = deque()
         self._camera_frame = ""
 
@@ -112,7 +124,27 @@ class WorldFeed:
                 return None
             world.move(frame, np.eye(4) if change is None else change)
         self._camera_frame = view.frame_id
+        self._check_metres(view, pose[:3, 3])
         return world.update(view, pose, None if steady == frame else tf.lookup(frame, steady, None))
+
+    def _check_metres(self, view: View, place: Reals) -> None:
+        """Directions alone place nothing until the camera moves. Turning does not help."""
+        name, fresh = view.frame_id, (place, view.stamp_ns, 0)
+        if view.depth_map is not None or np.isfinite(view.depths).any():
+            self._unmeasured.pop(name, None)
+        elif view.labels:
+            start, since_ns, count = self._unmeasured.get(name, fresh)
+            if math.dist(start, place) > _STILL or view.stamp_ns < since_ns:
+                start, since_ns, count = fresh
+            self._unmeasured[name] = start, since_ns, count + 1
+            lasting = view.stamp_ns - since_ns >= SECOND or not view.stamp_ns
+            if lasting and count + 1 >= _STILL_VIEWS:
+                self._warn(
+                    NO_METRES,
+                    f"The camera {name!r} has detections but no metres, and stands still, so no "
+                    "new object can be placed in the world. Set the camera node's ground_frame "
+                    "or camera_height, supply a scan or sensor_depth, or move the camera.",
+                )
 
     def _why_unplaced(self, view: View, frame: str, steady: str) -> str:
         start = f"tf does not place the camera's frame {view.frame_id!r} in {frame!r}"
