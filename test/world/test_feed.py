@@ -32,7 +32,7 @@ class Robot(Stage):
             if correction is not None:
                 self.tf("map", "odom", correction)
             if parent:
-                self.tf(parent, "camera", pose)
+                self.tf(parent, edit(view).frame_id, pose)
             self.feed.add(edit(view), self.stamp)
             self.feed.advance(self.stamp)
         self.feed.advance(None)
@@ -80,6 +80,33 @@ def test_images_that_are_stamped_with_the_cameras_link_put_nothing_sideways_in_t
     robot.tf("camera", "camera_optical", OPTICAL, static=True)
     assert robot.drive().labels() == []
     assert "optical_frame:=camera_optical" in robot.problems[0]
+
+
+@pytest.mark.parametrize("down", [0, 18, 50])
+def test_a_link_with_no_optical_child_is_known_by_how_it_stands(down):
+    robot = Robot()
+    robot.tf("odom", "camera", eye(2.4, 4.3, down=down) @ OPTICAL.T, static=True)
+    assert robot.drive(parent="").labels() == []
+    assert "optical_frame" in robot.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("down", "roll", "fields"),
+    [
+        (90, 0, {}),
+        (18, 90, {}),
+        (0, -90, {}),
+        (18, 180, {}),
+        (-45, 0, {}),
+        (-45, 90, {"rotation": 90}),
+        (-90, 0, {"frame_id": "ceiling_optical"}),
+    ],
+)
+def test_a_camera_that_really_is_rolled_or_looks_down_or_up_is_not_refused(down, roll, fields):
+    pose = eye(2.4, 4.3, down=down) @ planar(0, 0, np.radians(roll))
+    robot = Robot().drive(pose, edit=lambda view: replace(view, **fields))
+    assert robot.problems == []
+    assert robot.world.viewpoint == pytest.approx(pose[:3, 3])
 
 
 def test_with_no_tf_or_no_intrinsics_it_says_what_to_do():

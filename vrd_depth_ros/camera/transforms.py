@@ -38,6 +38,14 @@ def is_rigid(pose: Pose) -> bool:
     return bool(orthogonal and np.linalg.det(rotation) > 0)
 
 
+def stands_like_a_link(pose: Pose) -> bool:
+    """Tell whether a frame, given in one with z up, has z upward and y level, as a link has.
+
+    An optical frame stands so only if it looks straight up, or lies on its side and looks well up.
+    """
+    return bool(pose[2, 2] > 0.5 and abs(pose[2, 1]) < 0.2)
+
+
 def transform_of(pose: Pose) -> Transform:
     """Return a pose as tf sends it."""
     return (*pose[:3, 3].tolist(), *Rotation.from_matrix(pose[:3, :3]).as_quat().tolist())

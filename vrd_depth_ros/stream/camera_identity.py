@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from vrd_depth_ros.camera.transforms import TransformBuffer, frame_name
+from vrd_depth_ros.camera.transforms import TransformBuffer, frame_name, stands_like_a_link
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.health import Health
@@ -65,10 +65,10 @@ def optical_doubt(frame_id: str, stamp_ns: int, tf: TransformBuffer, settings: S
         return ""
     child = tf.optical_child(frame_id)
     poses = (tf.lookup(level, frame_id, stamp_ns) for level in ("base_link", settings.odom_frame))
-    up = next((pose[2, :3] for pose in poses if pose is not None), None)
-    if child or (up is not None and up[2] > 0.5 and abs(up[1]) < 0.2):
+    pose = next((pose for pose in poses if pose is not None), None)
+    if child or (pose is not None and stands_like_a_link(pose)):
         verdict = "tf shows that it is no optical frame"
-    elif up is None and _LINK.search(frame_id.lower()):
+    elif pose is None and _LINK.search(frame_id.lower()):
         verdict = "by its name it may be no optical frame"
     else:
         return ""

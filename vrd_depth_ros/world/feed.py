@@ -6,7 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vrd_depth_ros.camera.transforms import LOOK_AHEAD, Pose, TransformBuffer, frame_name
+from vrd_depth_ros.camera.transforms import (
+    LOOK_AHEAD,
+    Pose,
+    TransformBuffer,
+    frame_name,
+    stands_like_a_link,
+)
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.world.landmarks import Reals
@@ -100,15 +106,10 @@ class WorldFeed:
 
     def _fuse(self, view: View, frame: str, steady: str) -> list[str] | None:
         tf, world = self.transforms, self.world
-        if "optical" not in view.frame_id.lower() and (child := tf.optical_child(view.frame_id)):
-            self._drop(
-                NO_TF,
-                f"tf shows that the camera's frame {view.frame_id!r} is no optical frame, so its "
-                f"objects would lie sideways, and nothing is added. Set optical_frame:={child} on "
-                "the camera node.",
-            )
-            return None
         pose = tf.lookup(steady, view.frame_id, view.stamp_ns)
+        if doubt := self._why_not_optical(view, pose):
+            self._drop(NO_TF, doubt)
+            return None
         if pose is None:
             self._drop(NO_TF, self._why_unplaced(view, frame, steady))
             return None
@@ -126,6 +127,23 @@ class WorldFeed:
         self._camera_frame = view.frame_id
         self._check_metres(view, pose[:3, 3])
         return world.update(view, pose, None if steady == frame else tf.lookup(frame, steady, None))
+
+    def _why_not_optical(self, view: View, pose: Pose | None) -> str:
+        if "optical" in view.frame_id.lower():
+            return ""
+        start = (
+            f"tf shows that the camera's frame {view.frame_id!r} is no optical frame, so its "
+            "objects would lie sideways, and nothing is added."
+        )
+        if child := self.transforms.optical_child(view.frame_id):
+            return f"{start} Set optical_frame:={child} on the camera node."
+        declared = view.rotation % 180 or self._settings.optical_frame
+        if declared or pose is None or not stands_like_a_link(pose):
+            return ""
+        return (
+            f"{start} Publish a frame with z forward, x right and y down, and set it as the camera "
+            "node's optical_frame. If the camera really looks up, put 'optical' in its frame's name."
+        )
 
     def _check_metres(self, view: View, place: Reals) -> None:
         """Directions alone place nothing until the camera moves. Turning does not help."""
