@@ -52,6 +52,31 @@ def test_a_loaded_world_stays_where_it_is_when_the_robot_finds_its_place(path):
     assert len(stage.look(odom=np.eye(4)).labels()) == 3
 
 
+@pytest.mark.parametrize("wrong", [(-1.5, 0, 0), (-1.5, 1.2, 0), (0, 2, 0), (1, -1.5, 0.3)])
+def test_a_start_in_the_wrong_place_loses_no_loaded_object(path, wrong):
+    first = Stage().look(HOME, 10)
+    first.world.save(path)
+    stage = Stage(world=World.load(path)).look(HOME, 12, odom=planar(*wrong))
+    assert set(first.world.ids()) <= set(stage.world.ids())
+    assert stage.look(HOME, 16, odom=np.eye(4)).labels() == first.labels()
+    assert stage.ids() == first.ids()
+    stage.room.things[CHAIR] = stage.room.things[CHAIR].at(-9, -9)
+    assert "chair" not in stage.look(HOME, 6, odom=np.eye(4)).labels()
+    assert "chair" not in stage.look(AWAY, odom=planar(0.3, 0)).labels()
+
+
+def test_what_went_after_a_chance_match_comes_back_when_the_robot_finds_its_place(path):
+    first = Stage().look(HOME, 10)
+    first.world.save(path)
+    stage = Stage(world=World.load(path))
+    # Another room, with a like table.
+    for index in (CUP, CHAIR):
+        stage.room.things[index] = stage.room.things[index].at(-9, -9)
+    assert "chair" not in stage.look(HOME, 6, odom=np.eye(4)).labels()
+    assert stage.look(AWAY, 1, odom=planar(20, 0)).ids() == first.ids()
+    assert first.error(CHAIR) == pytest.approx(Stage(world=stage.world).error(CHAIR), abs=0.01)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_version_1_needs_only_its_first_keys(path, encoding):
     path.write_text(json.dumps(VERSION_1 | {"later": 1}, indent=1), encoding, newline="\r\n")

@@ -55,18 +55,21 @@ class Relocalisation:
 
     def correct(
         self, store: Landmarks, correction: Pose, pose: Pose, before: Pose | None, now: Moment
-    ) -> None:
-        """Take a new pose of `odom`; `pose` and `before` are the camera's last two poses in it."""
+    ) -> bool:
+        """Take a new pose of `odom`, and tell whether the map jumped.
+
+        `pose` and `before` are the camera's last two poses in `odom`.
+        """
         old, self.correction = self.correction, correction.copy()
         if old is None or np.abs(correction - old).max() < 1e-9:
-            return
+            return False
         since, self._corrected_at = min(self._corrected_at, now.travel - 2), now.travel
         if (size := _apart(correction @ pose, old @ pose)) < JUMP:
-            return
+            return False
         if before is not None:
             step = _apart(correction @ pose, old @ before)
             if step < size / 2 and step < _apart(pose, before) - 1:
-                return  # It is `odom` that jumped, as when it is reset.
+                return False  # It is `odom` that jumped, as when it is reset.
         self._jumped, self._pivot = now, (old @ pose)[:3, 3]
         self._step = (correction @ pose)[:3, 3] - self._pivot
         self._turn = Rotation.from_matrix(correction[:3, :3] @ old[:3, :3].T).as_rotvec()
@@ -79,6 +82,7 @@ class Relocalisation:
                 store.move(rows, self._between(np.zeros(len(rows)), taken))
                 self._groups.append(_Group(rows, table["serial"][rows], taken, other))
                 self._locate(store, self._groups[-1])
+        return True
 
     def check(self, store: Landmarks, seen: Sightings, pose: Pose, now: Moment) -> None:
         """Weigh the two readings by a view, and move the objects that took the wrong one."""

@@ -22,6 +22,7 @@ from vrd_depth_ros.world.files import WorldFile, read_world, world_to_json
 from vrd_depth_ros.world.graph import Answer, Found, WorldGraph
 from vrd_depth_ros.world.landmarks import Landmarks, Reals
 from vrd_depth_ros.world.links import update_links
+from vrd_depth_ros.world.recognition import Recognition
 from vrd_depth_ros.world.relocalisation import Relocalisation
 from vrd_depth_ros.world.sightings import Expected, Sightings
 from vrd_depth_ros.world.view import View
@@ -55,6 +56,7 @@ class World:
         """Forget every object. Their ids are not given again."""
         self._store, self._cameras = Landmarks(), Cameras()
         self._duplicates, self._relocalisation = Duplicates(), Relocalisation()
+        self._recognition = Recognition(self._store)
         self._tidied = self._pruned = 0.0
 
     def update(
@@ -75,7 +77,8 @@ class World:
         store, now = self._store, self._cameras.advance(view.frame_id, view.stamp_ns, placed)
         if odom is not None:
             correction = checked_pose(odom, "odom")
-            self._relocalisation.correct(store, correction, placed, before, now)
+            if self._relocalisation.correct(store, correction, placed, before, now):
+                self._recognition.jumped(store)
             placed = correction @ placed
         self.viewpoint = placed[:3, 3].copy()
         rows = self._fuse(view, view.camera, placed, now).tolist() if now.weight else []
@@ -152,6 +155,7 @@ class World:
         """Return a world that remembers a graph."""
         world = cls(graph.frame_id)
         restore(world._store, graph)
+        world._recognition = Recognition(world._store)
         numbers = [int(o.id) for o in graph.objects if o.id.isdecimal() and len(o.id) < 19]
         world._existence.next_id = max(next_id, max(numbers, default=0) + 1)
         return world
@@ -170,7 +174,9 @@ class World:
         expected = Expected(store, seen, view, camera, pose, now)
         matches = associate(seen, expected)
         seen.places[:, 2] -= matches.scale * seen.has_depth
-        missed = expected.in_picture.copy()
+        alike = seen.codes[matches.sightings] == expected.part["codes"][matches.objects, 0]
+        self._recognition.note(expected.part["serial"][matches.objects[alike]])
+        missed = expected.in_picture & ~self._recognition.spared(expected.part)
         missed[matches.objects] = False
         going = count_misses(
             store, expected, missed.nonzero()[0], view, camera, pose, matches.scale, now
