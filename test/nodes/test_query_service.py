@@ -48,6 +48,15 @@ def test_a_thing_that_is_not_there_is_not_a_no(robot):
     assert "no 'couch'" in missing.message
 
 
+def test_a_blank_picture_is_not_a_no(robot):
+    (seen,) = GRAPH.evidence
+    blank = replace(seen, confidence=0 * seen.confidence, blank=True)
+    robot.service.remember(replace(GRAPH, relations=(), evidence=(blank,)))
+    reply = robot.query("cup", "on", "table", max_age=600.0)
+    assert reply.answer == reply.NOT_SEEN
+    assert "blank" in reply.message
+
+
 def test_age_follows_simulated_time(robot):
     def answer_at(seconds):
         robot.server.get_clock().set_ros_time_override(Time(seconds=seconds))

@@ -11,6 +11,7 @@ from support.furnished import CAMERA, EYE, TURN, furnished, in_room
 from vrd_depth_ros.api import Detection, ModelError, Settings, open_pipeline
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.evaluation.questions import moved_depth
+from vrd_depth_ros.graph.predicate_words import grounding
 from vrd_depth_ros.graph.query import ask, unseen
 from vrd_depth_ros.graph.ranking import rank_relations
 from vrd_depth_ros.graph.scene_graph import SENSES
@@ -180,3 +181,22 @@ def test_a_damaged_head_is_named(default, tmp_path):
     (tmp_path / "shapes.safetensors").write_bytes(b"cut short")
     with pytest.raises(ModelError, match=r"shapes\.safetensors is damaged"):
         load_heads(Bundle(tmp_path, default.manifest))
+
+
+@pytest.mark.parametrize("borrowed", [False, True])
+def test_a_blank_picture_supports_no_physical_relation(default, borrowed):
+    heads = replace(default.heads, borrowed=borrowed)
+    pipeline = Pipeline(default.runner, default.manifest, Settings(), heads)
+    encoded = pipeline.encode(Frame(0, "camera", np.full((480, 640, 3), 128, np.uint8)))
+    boxes = [
+        Detection("cup", 0.9, (300, 200, 350, 270)),
+        Detection("desk", 0.9, (90, 250, 560, 470)),
+    ]
+    graph, guessed = (pipeline.observe(encoded, boxes, guess).graph for guess in (False, True))
+    assert holds(guessed, "on") == {("cup", "desk")}
+    for predicate in ("on", "in", "under", "above", "next to", "behind", "hold", "touch"):
+        assert holds(graph, predicate) == set()
+    assert {grounding(each.predicate).sense for each in graph.relations} <= {"", "left", "right"}
+    assert (unseen(graph, "cup"), unseen(guessed, "cup")) == (["cup"], [])
+    lit_again = replace(guessed, relations=(), evidence=graph.evidence * 3 + guessed.evidence)
+    assert holds(lit_again, "on") == {("cup", "desk")}

@@ -249,6 +249,18 @@ def test_relations_build_up_over_views_and_one_wrong_frame_changes_nothing():
     ]
 
 
+def test_blank_pictures_wear_down_no_relation():
+    def blank(view):
+        nothing = {name: 0 * getattr(view, name) for name in ("relations", "surfaces")}
+        return replace(withheld(view), poor_picture=True, **nothing)
+
+    stage = Stage().look(HOME, 8)
+    before = stage.world.graph()
+    after = stage.look(HOME, 30, blank).world.graph()
+    assert after.relations == before.relations != ()
+    assert [each.surface for each in after.objects] == [each.surface for each in before.objects]
+
+
 def test_two_cameras_with_clocks_of_their_own_see_one_world():
     stage = Stage()
     for front, back in zip(stage.views(HOME, 6), stage.views(eye(7.5, 4, 180), 6), strict=True):

@@ -69,7 +69,7 @@ def measure_questions(
         if not pictures:
             frame = replace(frame, rgb=np.full_like(frame.rgb, 128))
         encoded = ScaleEstimator().update(pipeline.encode(frame))
-        graph = pipeline.observe(encoded, found).graph
+        graph = pipeline.observe(encoded, found, guess=not pictures).graph
         places = _places(graph, given)
         for question in quiz.questions:
             ends = places[question.subject], places[question.target]

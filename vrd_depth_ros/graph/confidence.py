@@ -104,7 +104,7 @@ def _implications(predicates: tuple[str, ...], senses: tuple[str, ...]) -> Float
 
 
 def unseen_table(boxes: Floats, scores: PairScores, predicates: tuple[str, ...]) -> Table:
-    """Return the confidences of a frame whose picture shows nothing: the network's alone."""
+    """Return the network's guess from labels and boxes alone: what is usual, not what is so."""
     table, senses = Table(boxes), ("on", "in", "under", "near", "hold", "above", "contain")
     shares = scores.predicates @ _implications(predicates, senses)
     on, within, under, near, hold, above, contain = said(

@@ -83,7 +83,13 @@ def find_objects(graph: SceneGraph, pattern: str, surfaces: bool = False) -> lis
 
 def unseen(graph: SceneGraph, *patterns: str) -> list[str]:
     """Return those of a question's subject and object that are not in the graph to be judged."""
-    return [each.strip() or "*" for each in patterns if not find_objects(graph, each)]
+    blank = is_blank(graph)
+    return [each.strip() or "*" for each in patterns if blank or not find_objects(graph, each)]
+
+
+def is_blank(graph: SceneGraph) -> bool:
+    """Tell whether the latest frame had a blank picture and no sensor depth to judge by."""
+    return bool(graph.evidence) and graph.evidence[-1].blank
 
 
 def id_in(pattern: str) -> str:
@@ -129,13 +135,15 @@ def _from_evidence(
         return
     names = (meaning.name,) if meaning else graph.evidence[-1].predicates
     ids = [each.id for each in graph.things]
-    places = [_places_in(frame, ids) for frame in graph.evidence]
+    # Blank frames neither outvote those that show something, nor borrow from them.
+    frames = [each for each in graph.evidence if each.blank == is_blank(graph)]
+    places = [_places_in(frame, ids) for frame in frames]
     pairs = np.stack(np.meshgrid(subjects, targets, indexing="ij")).reshape(2, -1)
     pairs = pairs[:, pairs[0] != pairs[1]]
     for start in range(0, pairs.shape[1], _BATCH):
         batch = pairs[:, start : start + _BATCH]
         history = np.full((2, len(places), batch.shape[1], len(names)), np.nan, np.float32)
-        for step, (frame, place) in enumerate(zip(graph.evidence, places, strict=True)):
+        for step, (frame, place) in enumerate(zip(frames, places, strict=True)):
             seen = (place[batch] >= 0).all(axis=0)
             s, o = place[batch[:, seen]]
             history[:, step, seen] = _meant(frame, s, o, meaning) if meaning else _said(frame, s, o)

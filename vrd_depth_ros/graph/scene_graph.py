@@ -128,6 +128,8 @@ class Evidence:
     The S surfaces follow the objects. The topic, the queries and the world all read this table.
     """
     surface_ids: tuple[str, ...] = ()
+    blank: bool = False
+    """Neither a picture nor a sensor showed anything, so a confidence of 0 is not a no."""
 
 
 @dataclass(frozen=True)

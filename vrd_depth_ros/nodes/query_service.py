@@ -10,7 +10,7 @@ from rclpy.node import Node
 
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.core.stamps import SECOND, nanoseconds
-from vrd_depth_ros.graph.query import ask, unseen
+from vrd_depth_ros.graph.query import ask, is_blank, unseen
 from vrd_depth_ros.graph.scene_graph import Relation, SceneGraph
 from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.messages.sensor_outputs import header_message
@@ -73,6 +73,11 @@ class QueryService:
             )
         lowest = request.min_score or self._settings().min_confidence
         matches = ask(graph, request.subject, request.predicate, request.object, lowest, True)
+        if not matches and is_blank(graph):
+            return response.NOT_SEEN, (
+                "The latest picture is blank, so nothing can be judged. Check the light, the "
+                "exposure and the lens cap."
+            )
         if not matches and (missing := unseen(graph, request.subject, request.object)):
             return response.NOT_SEEN, f"The latest graph has no {missing[0]!r:.80} to judge."
         if not matches:

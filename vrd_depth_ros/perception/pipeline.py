@@ -116,8 +116,14 @@ class Pipeline:
             notices=self._notices(frame, withheld, settings.fill_depth_holes),
         )
 
-    def observe(self, encoded: EncodedFrame, detections: Iterable[Detection]) -> Observation:
-        """Place and relate the detections of a frame whose features are still in its slot."""
+    def observe(
+        self, encoded: EncodedFrame, detections: Iterable[Detection], guess: bool = False
+    ) -> Observation:
+        """Place and relate the detections of a frame whose features are still in its slot.
+
+        A blank picture with no sensor depth supports no physical relation. With `guess`, it gets
+        the network's guess from labels and boxes, which is a baseline to measure against.
+        """
         settings, frame, turn = self.settings, encoded.frame, encoded.rotation
         found, skipped = clean_detections(detections, frame.size, settings.min_detection_score)
         graph = SceneGraph(
@@ -143,17 +149,19 @@ class Pipeline:
         elif up is None and not is_blank:
             up = seen_up(view)
         if table is None:
-            things, table = (
-                things[: len(ids)],
-                unseen_table(upright, scores, self.manifest.predicates),
-            )
+            things, table = things[: len(ids)], Table(upright).completed(len(ids))
+            if guess:
+                table = unseen_table(upright, scores, self.manifest.predicates)
         surfaces = tuple(things[len(ids) :])
         evidence = Evidence(
             *(frame.stamp_ns, ids, upright, self.manifest.predicates, scores, table.values),
             tuple(each.id for each in surfaces),
+            blank=is_blank and not guess,
         )
         if self.heads.borrowed:
             relations = network_relations(evidence, settings)
+            if evidence.blank and settings.min_relation_score:
+                relations = [each for each in relations if each.confidence > 0]
         else:
             relations = true_relations(evidence, [each.label for each in usable], settings)
         graph = replace(

@@ -117,7 +117,7 @@ def fuse(
     _add_boxes(part, sizes, view.headings[index], pose, trust)
     _vote(store, part, seen, at, view, weight)
     rate = (weight / (np.minimum(part["looks"], 10) + weight))[:, None]
-    part["surfaces"] += rate * (view.surfaces[index] - part["surfaces"])
+    part["surfaces"] += view.judges_relations * rate * (view.surfaces[index] - part["surfaces"])
     part["looks"] += weight
     part["support"] += weight * seen.gains[at]
     fade = np.minimum(_MEMORY / (part["looks"] + part["misses"]), 1)

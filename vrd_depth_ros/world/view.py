@@ -59,6 +59,11 @@ class View:
     pose: Pose | None = None
     """The optical frame in a frame that stands still, if the camera's side knows it."""
 
+    @property
+    def judges_relations(self) -> bool:
+        """False if it has none and its picture is poor, which says nothing against them."""
+        return not self.poor_picture or bool(self.relations.any() or self.surfaces.any())
+
 
 def view_of(observation: Observation) -> View:
     """Return what the world needs of an observation."""

@@ -194,7 +194,8 @@ class World:
         if not len(rows):
             return rows
         part, index = fusion.fuse(store, rows, seen, at, view, pose, now), seen.indices[at]
-        update_links(store, rows, part, view.relations[index[:, None], index], now.weight)
+        if view.judges_relations:
+            update_links(store, rows, part, view.relations[index[:, None], index], now.weight)
         store.put(rows, part)
         self._existence.confirm(store, rows, part, going)
         for pair in twins:
