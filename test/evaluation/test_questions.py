@@ -51,6 +51,14 @@ def test_the_command_counts_wrong_answers(file, tmp_path):
     assert (figures["published_on_true"], figures["on_survives_moving"]) == (100, 0)
 
 
+def test_without_pictures_the_networks_guess_is_measured(file):
+    file.write_text(json.dumps(json.loads(LINE) | {"questions": json.loads(LINE)["questions"][:1]}))
+    pipeline = open_pipeline(Settings(), slots=1)
+    figures = measure_questions(pipeline, read_questions([file]), pictures=False).figures
+    pipeline.close()
+    assert (figures["questions"], figures["wrong_no"]) == (1, 0)
+
+
 def test_a_detectors_boxes_stand_in_and_what_it_misses_is_not_asked(file):
     class Detector:
         def detect(self, rgb):

@@ -142,7 +142,7 @@ class WorldFeed:
             return ""
         return (
             f"{start} Publish a frame with z forward, x right and y down, and set it as the camera "
-            "node's optical_frame. If the camera really looks up, put 'optical' in its frame's name."
+            "node's optical_frame. If the camera really looks up, put 'optical' in the frame name."
         )
 
     def _check_metres(self, view: View, place: Reals) -> None:
