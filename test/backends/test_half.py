@@ -34,8 +34,9 @@ class Erf(OpRun):
 
 
 class Conv(OpRun):
-    def _run(self, maps, weight, bias=None, strides=None, pads=None, **_):
-        return rounded(lambda *a: functional.conv2d(*a, strides, pads[:2]), maps, weight, bias)
+    def _run(self, maps, weight, bias=None, strides=None, pads=None, dilations=None, **_):
+        layout = strides, pads[:2], dilations
+        return rounded(lambda *a: functional.conv2d(*a, *layout), maps, weight, bias)
 
 
 class Resize(OpRun):

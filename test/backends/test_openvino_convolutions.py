@@ -11,6 +11,8 @@ from support.backends import default_graphs
 from vrd_depth_ros.backends.openvino.convolutions import needs_convolutions, use_convolutions
 from vrd_depth_ros.backends.openvino.runtime import configuration
 from vrd_depth_ros.backends.reference import TOLERANCES
+from vrd_depth_ros.model.bundle import open_bundle
+from vrd_depth_ros.model.runner import network_input
 
 
 def rewritten(precision):
@@ -23,12 +25,16 @@ def rewritten(precision):
     return model, change
 
 
-def test_each_int8_product_becomes_a_convolution_and_depth_holds():
+def test_each_int8_product_becomes_a_convolution_and_depth_holds(motorcycle):
     model, change = rewritten("int8")
     assert (change["MatMul"], change["Convolution"]) == (-48, 48)
-    reference = default_graphs().reference
-    depth = ov.compile_model(model, "CPU", configuration("f32", 0))(reference.image)["depth"]
-    assert np.abs(depth / reference.depth - 1).mean() < TOLERANCES["bf16"]
+    # A photograph, since the drawn test card could be of any size.
+    image = network_input(motorcycle.rgb, open_bundle().manifest.input_size)[None]
+    depth, exact = (
+        ov.compile_model(each, "CPU", configuration("f32", 0))(image)["depth"]
+        for each in (model, rewritten("fp32")[0])
+    )
+    assert np.abs(depth / exact - 1).mean() < TOLERANCES["bf16"]
 
 
 def test_a_float_graph_is_left_alone():
