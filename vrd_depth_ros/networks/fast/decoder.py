@@ -1,7 +1,5 @@
 """Encoder tokens to metres, with edges taken from the picture."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -89,6 +87,8 @@ class SharpDecoder(Decoder):
     something between. The added layers start at nothing, so a `Decoder`'s weights can go on here.
     """
 
+    typical: Tensor
+
     def __init__(self, inputs: int, grid: tuple[int, int], width: int) -> None:
         super().__init__(inputs, grid, width)
         self.whole = nn.Sequential(nn.Dropout(0.2), nn.Linear(inputs + width, 64), nn.ReLU())
@@ -105,6 +105,7 @@ class SharpDecoder(Decoder):
         self.spread = nn.Conv2d(32, 32, 3, padding=2, dilation=2)
         self.choice = nn.Conv2d(32, 8, 3, padding=1)
         self.trust = nn.Sequential(nn.Linear(64 + 2, 32), nn.ReLU(), nn.Linear(32, 2))
+        self.register_buffer("typical", torch.tensor(TYPICAL_DEVIATIONS), persistent=False)
         for layer in (self.setting, self.far[-1], self.hints, self.spread, self.trust[-1]):
             for parameter in layer.parameters():
                 nn.init.zeros_(parameter)
@@ -135,5 +136,4 @@ class SharpDecoder(Decoder):
         log_depth = ramp + (gate - 1).sigmoid() * (step - ramp) + detail + setting[:, :1]
         level = (coarse.mean((2, 3)) + setting[:, 0, 0]).detach()
         trust = self.trust(torch.cat([whole, level, level.abs()], 1)).float()
-        usual = trust.new_tensor([math.log(value) for value in TYPICAL_DEVIATIONS])
-        return Depth(self._metres(log_depth), (usual + trust).exp())
+        return Depth(self._metres(log_depth), trust.exp() * self.typical)
