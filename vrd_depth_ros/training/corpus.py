@@ -52,7 +52,7 @@ class Corpus:
         pixels = bool({"appearance", "depth"} & set(manifest.cues))
         with torch.no_grad():
             blank = torch.zeros(1, *manifest.input_size[::-1], 3, device=self._device)
-            depth, features, _ = image(blank)
+            depth, features, *_ = image(blank)
         depths, maps = [torch.zeros_like(depth).half()], [torch.zeros_like(features).half()]
         vectors: list[Tensor] = []
         for source, dataset in enumerate(datasets):
