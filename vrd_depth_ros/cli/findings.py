@@ -18,6 +18,7 @@ from vrd_depth_ros.settings import Settings
 
 _LIBRARIES = (
     *("numpy", "cv2", "scipy.optimize", "PIL", "yaml", "rosbags.highlevel", "safetensors"),
+    "threadpoolctl",
     *("tokenizers", "filelock", "jinja2", "huggingface_hub", "psutil", "tqdm"),
 )
 _EXTRAS = {

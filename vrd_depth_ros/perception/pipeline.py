@@ -10,6 +10,7 @@ import numpy as np
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.rotation import normalise_boxes, rotate, rotate_boxes, rotate_size
 from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.core.blas import one_blas_thread
 from vrd_depth_ros.detections.detection import Detection, box_array, clean_detections, untracked_ids
 from vrd_depth_ros.detections.duplicates import find_duplicates
 from vrd_depth_ros.detections.labels import normalise_label
@@ -116,6 +117,7 @@ class Pipeline:
             notices=self._notices(frame, withheld, settings.fill_depth_holes),
         )
 
+    @one_blas_thread()
     def observe(
         self, encoded: EncodedFrame, detections: Iterable[Detection], guess: bool = False
     ) -> Observation:
