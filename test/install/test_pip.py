@@ -114,7 +114,7 @@ def use(tmp_path, motorcycle):
         env = CLEAN | {"VRD_DEPTH_CACHE": str(tmp_path / "cache")} | variables
         for arguments in (
             "image photo.png --detections boxes.json --out picture",
-            "replay bag --jsonl graphs.jsonl --out replayed --report report.html",
+            "replay bag --jsonl graphs.jsonl --out replayed --report report.html --overwrite",
         ):
             every_pair = ["-p", "min_relation_score:=0", "-p", "tracking:=false"]
             run(program, *arguments.split(), *every_pair, *parameters, cwd=tmp_path, env=env)
