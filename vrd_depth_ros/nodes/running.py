@@ -92,6 +92,8 @@ def run_node(create: Callable[[], Node], args: list[str] | None = None) -> None:
             stop.interrupts = False
             steady_timer(node, _SIGNAL_CHECK_SECONDS, lambda: None)
             executor = SingleThreadedExecutor()
+            # Left to the garbage collector, it may free a handle twice.
+            cleanup.callback(executor.shutdown)
             executor.add_node(node)
             while rclpy.ok() and not stop.made:
                 executor.spin_once()
