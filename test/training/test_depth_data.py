@@ -64,7 +64,7 @@ def test_rendered_scenes_are_seeded_and_have_depth_nearly_everywhere(photos):
     assert (first.depth > 0).mean() > 0.9
 
 
-@pytest.mark.parametrize("seed", range(2, 12))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_views_depth_follows_how_large_things_look(seed):
     """A disc's area in the picture, times its squared canonical depth, is the same in any view."""
     rgb = cv2.circle(np.zeros((480, 640, 3), np.uint8), (320, 240), 30, (255, 255, 255), -1)
@@ -73,6 +73,9 @@ def test_a_views_depth_follows_how_large_things_look(seed):
         Sample(rgb, depth, Worth(1, 1, 1)), np.random.default_rng(seed), MANIFEST
     )
     brightness = cv2.resize(image, label.shape[::-1]).mean(axis=2)
+    if not label.any():
+        assert brightness.max() < 50, "A view without the disc's depth must not show the disc."
+        return
     assert brightness[label > 0].mean() > 5 * brightness[label == 0].mean()
     assert np.square(label).mean() == pytest.approx(np.square(depth).mean(), rel=0.1)
 
