@@ -106,3 +106,10 @@ def test_an_endless_file_is_refused(text, cause, tmp_path):
     (tmp_path / "lines").write_text(text)
     with pytest.raises(InputError, match=cause):
         list(read_graph_lines(tmp_path / "lines"))
+
+
+def test_a_sentence_gives_the_confidence_or_for_want_of_one_the_score():
+    objects = tuple(SceneObject(str(n), "box", 1.0, n, (0, 0, 1, 1)) for n in range(2))
+    relations = (Relation(0, "on", 1, 0.3, 0.9), Relation(1, "under", 0, 0.2))
+    sentences = SceneGraph(0, "camera", objects, relations).sentences()
+    assert sentences == ["box #0 on box #1 (0.90)", "box #1 under box #0 (0.20)"]

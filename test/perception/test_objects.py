@@ -11,8 +11,8 @@ from vrd_depth_ros.detections.detection import Detection, box_array
 from vrd_depth_ros.graph.scene_graph import DepthSource
 from vrd_depth_ros.perception.bodies import find_bodies
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.frame_geometry import geometry_of
 from vrd_depth_ros.perception.objects import locate
-from vrd_depth_ros.perception.view import view_of
 
 CAMERA = Camera.pinhole(640, 480, 500)
 BOX = (400, 100, 560, 300)
@@ -32,7 +32,7 @@ def encode(predicted, sensor=None, camera=CAMERA, is_metric=True, fill_holes=Fal
 def objects(encoded, *boxes):
     detections = [Detection("thing", 1.0, box) for box in boxes]
     shares = normalise_boxes(box_array(detections), (640, 480))
-    bodies = find_bodies(view_of(encoded, None, None), shares, np.zeros((len(boxes), 1)), None)
+    bodies = find_bodies(geometry_of(encoded, None, None), shares, np.zeros((len(boxes), 1)), None)
     return locate(encoded, detections, "abc"[: len(boxes)], bodies)[: len(boxes)]
 
 

@@ -173,8 +173,14 @@ class SceneGraph:
         ]
 
     def sentences(self) -> list[str]:
-        """Return each relation as a line of text."""
+        """Return each relation as a line of text, such as `cup #2 on table #1 (0.97)`.
+
+        The number is its confidence, or its score in a stored graph that has no confidences.
+        """
         return [
-            f"{subject.name} {predicate} {target.name} ({score:.2f})"
-            for subject, predicate, target, score in self.triples()
+            f"{subject.name} {predicate} {target.name} "
+            f"({score if math.isnan(each.confidence) else each.confidence:.2f})"
+            for each, (subject, predicate, target, score) in zip(
+                self.relations, self.triples(), strict=True
+            )
         ]

@@ -5,6 +5,11 @@ from typing import Any
 
 FORMAT_VERSION = 1
 CUES = ("class", "location", "appearance", "depth")
+CANONICAL_LENS = 0.9367
+"""A 63 degree horizontal field of view at 4:3, as `Camera.lens` gives it.
+
+New depth networks predict for this lens, and a camera without intrinsics is taken to have it.
+"""
 
 
 @dataclass(frozen=True)

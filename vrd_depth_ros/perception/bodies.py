@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.model.heads import Head
+from vrd_depth_ros.perception.frame_geometry import FrameGeometry
 from vrd_depth_ros.perception.gravity import level_axes, seen_up
 from vrd_depth_ros.perception.own_pixels import OwnPixels, draw, own_pixels
 from vrd_depth_ros.perception.surfaces import find_surfaces
-from vrd_depth_ros.perception.view import View
 
 POINTS = 29
 """Prime, so that the points drawn do not line up in a box's columns."""
@@ -26,7 +26,7 @@ _THINNEST, _MOST_HIDDEN = 0.01, 0.6
 class Bodies:
     """A frame's objects, and after them its surfaces."""
 
-    view: View
+    geometry: FrameGeometry
     up: Floats
     """As the depth shows it."""
     boxes: Floats
@@ -45,7 +45,7 @@ class Bodies:
         """The [T, POINTS] columns, rows and depths of each body's points, from top to bottom."""
         pixels = self.pixels
         # What lies far beyond the bulk of an object is something else, seen past its edge.
-        size = (self.boxes[:, 2:] - self.boxes[:, :2]).max(axis=1) / self.view.camera.lens
+        size = (self.boxes[:, 2:] - self.boxes[:, :2]).max(axis=1) / self.geometry.camera.lens
         reach = 2 * pixels.spread + (0.02 + 0.3 * size) * pixels.depth
         near = np.abs(pixels.depths - pixels.depth[:, None]) <= reach[:, None]
         drawn = draw(np.square(pixels.own) * near, _SHARES)
@@ -55,22 +55,24 @@ class Bodies:
     def points(self) -> Floats:
         """[T, POINTS, 3] in the optical frame."""
         columns, rows, depths = self.places
-        return self.view.rays(columns, rows) * depths[..., None]
+        return self.geometry.rays(columns, rows) * depths[..., None]
 
     @property
     def published_up(self) -> Floats:
         """From tf, or else from the picture."""
-        return self.up if self.view.known_up is None else self.view.known_up
+        return self.up if self.geometry.known_up is None else self.geometry.known_up
 
 
-def find_bodies(view: View, boxes: Floats, labels: Floats, shapes: Head | None) -> Bodies:
+def find_bodies(
+    geometry: FrameGeometry, boxes: Floats, labels: Floats, shapes: Head | None
+) -> Bodies:
     """Find the objects of one or more boxes, and the surfaces that are none of them."""
-    up, pixels = seen_up(view), own_pixels(view, boxes, labels, shapes)
-    if (surfaces := find_surfaces(view, up, boxes, pixels)) is None:
-        return Bodies(view, up, boxes, pixels, [])
+    up, pixels = seen_up(geometry), own_pixels(geometry, boxes, labels, shapes)
+    if (surfaces := find_surfaces(geometry, up, boxes, pixels)) is None:
+        return Bodies(geometry, up, boxes, pixels, [])
     parts = ([getattr(p, f.name) for p in (pixels, surfaces.pixels)] for f in fields(OwnPixels))
     joined = OwnPixels(*map(np.concatenate, parts))
-    return Bodies(view, up, np.vstack([boxes, surfaces.boxes]), joined, surfaces.labels)
+    return Bodies(geometry, up, np.vstack([boxes, surfaces.boxes]), joined, surfaces.labels)
 
 
 def upright_boxes(bodies: Bodies) -> tuple[Floats, Floats, Floats]:

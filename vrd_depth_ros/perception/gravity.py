@@ -6,7 +6,7 @@ import numpy as np
 
 from vrd_depth_ros.camera.rotation import UP
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.perception.view import View
+from vrd_depth_ros.perception.frame_geometry import FrameGeometry
 
 _WIDTH = 0.25
 """Radians by which a surface may lean and still count."""
@@ -15,24 +15,24 @@ _PRIOR, _HOLD, _HOLD_TF = 0.012, 0.01, 0.1
 """In shares of the picture: what an unusual pose costs, and how firmly the start is held."""
 
 
-def seen_up(view: View) -> Floats:
+def seen_up(geometry: FrameGeometry) -> Floats:
     """Return up in the optical frame as the depth shows it, near tf's if that is known.
 
     Predicted surfaces all lean a little the same way, so contact is judged along this direction.
     """
-    normals = view.normals[1::2, 1::2].reshape(-1, 3)
+    normals = geometry.normals[1::2, 1::2].reshape(-1, 3)
     level, upright = np.array([[1], [0.5]], np.float32)
-    if view.kinds is not None:
-        kinds = view.kinds[1::2, 1::2].reshape(len(normals), -1)
+    if geometry.kinds is not None:
+        kinds = geometry.kinds[1::2, 1::2].reshape(len(normals), -1)
         level, upright = 0.1 + 2 * (kinds[:, 0] + kinds[:, 1]), 0.05 + kinds[:, 2]
 
     def weights(cosines: Floats) -> tuple[Floats, Floats]:
         facing = np.maximum(1 - (1 - cosines) / _WIDTH**2, 0)
         return level * facing, upright * np.maximum(1 - np.square(cosines) / (2 * _WIDTH**2), 0)
 
-    start, hold = view.known_up, _HOLD_TF
+    start, hold = geometry.known_up, _HOLD_TF
     if start is None:
-        options, costs = _options(view.rotation)
+        options, costs = _options(geometry.rotation)
         votes = np.add(*weights(options @ normals.T)).mean(axis=1)
         start, hold = options[(votes - costs).argmax()], _HOLD
     up = start

@@ -11,7 +11,7 @@ from vrd_depth_ros.graph.confidence import Table, said, sense_scores
 from vrd_depth_ros.graph.scene_graph import PairScores
 from vrd_depth_ros.model.heads import Head, perceptron
 from vrd_depth_ros.perception.bodies import Bodies
-from vrd_depth_ros.perception.pair_cues import Geometry
+from vrd_depth_ros.perception.pair_cues import PairGeometry
 
 JUDGED = ("on", "in", "under", "near")
 """The senses that the head gives, for pairs that are close enough to matter."""
@@ -32,18 +32,18 @@ def judge(
     head: Head, bodies: Bodies, labels: Floats, scores: PairScores, predicates: tuple[str, ...]
 ) -> Table:
     """Return the confidences of a frame's bodies, given their labels' vectors."""
-    geometry, count = measured(head, bodies, labels), bodies.count
+    pairs, count = measured(head, bodies, labels), bodies.count
     table = Table(bodies.boxes)
-    gaps, (_, least_gaps, in_image) = geometry.gaps, geometry.apart
-    slack = geometry.error * geometry.depth + 0.04 * (geometry.high - geometry.low).max(axis=0)
+    gaps, (_, least_gaps, in_image) = pairs.gaps, pairs.apart
+    slack = pairs.error * pairs.depth + 0.04 * (pairs.high - pairs.low).max(axis=0)
     slack = np.maximum(slack[:, None], slack)
     table["touch"] = _contact(gaps, in_image, 0.7 * slack)
     table["near"] = expit((_NEAR - gaps) / _NEAR_SPREAD)
 
-    first, second = geometry.close_pairs()
+    first, second = pairs.close_pairs()
     if len(first):
         s, o = np.concatenate([first, second]), np.concatenate([second, first])
-        cues = pair_rows(geometry, first, second, labels, scores, predicates)
+        cues = pair_rows(pairs, first, second, labels, scores, predicates)
         names = labels @ head["names"]
         chances = expit(judged_logits(head, cues, names[s], names[o])).T
         contact = np.minimum(2 * _contact(least_gaps[s, o], in_image[s, o], slack[s, o]), 1)
@@ -58,7 +58,7 @@ def judge(
         )
         table["on"][s, o], table["hold"][s, o] = np.maximum(table["on"][s, o], seated), held
 
-    depth, source = geometry.depth[:count], int(bodies.view.is_measured)
+    depth, source = pairs.depth[:count], int(bodies.geometry.is_measured)
     lead = scores.order[..., 2] - scores.order[..., 0]
     behind = behind_logits(head["behind"][source], depth[:, None], depth, lead)
     table["behind"][:count, :count] = expit(behind)
@@ -71,29 +71,29 @@ def _contact(gaps: Floats, in_image: Floats, slack: Floats) -> Floats:
     return np.asarray(expit(np.minimum(in_space, 150 * (_IMAGE_GAP - in_image))))
 
 
-def measured(head: Head, bodies: Bodies, labels: Floats) -> Geometry:
+def measured(head: Head, bodies: Bodies, labels: Floats) -> PairGeometry:
     """Return the bodies' geometry. Where metres are in doubt, things' usual sizes have a say."""
-    doubt, count = bodies.view.scale_error**2, bodies.count
+    doubt, count = bodies.geometry.scale_error**2, bodies.count
     sizes, whole = log_sizes(bodies)
     known = whole & labels[:count].any(axis=1)
     if not (doubt and known.any()):
-        return Geometry(bodies)
+        return PairGeometry(bodies)
     misfits = np.sort((labels[:count] @ head["sizes.weight"] + head["sizes.bias"] - sizes)[known])
     middle = misfits[len(misfits) // 4 : len(misfits) - len(misfits) // 4].mean()
     trust = doubt / (doubt + _SIZES_ERROR**2 + _SIZE_ERROR**2 / len(misfits))
-    return Geometry(bodies, math.exp(trust * middle))
+    return PairGeometry(bodies, math.exp(trust * middle))
 
 
 def log_sizes(bodies: Bodies) -> tuple[Floats, np.ndarray]:
     """Return the objects' log diagonals in the depth's unit, and which are wholly in the image."""
     boxes = bodies.boxes[: bodies.count]
-    rays = bodies.view.rays(boxes[:, 0::2], boxes[:, 1::2])
+    rays = bodies.geometry.rays(boxes[:, 0::2], boxes[:, 1::2])
     diagonals = np.linalg.norm(rays[:, 1] - rays[:, 0], axis=1) * bodies.pixels.depth[: len(boxes)]
     return np.log(diagonals + 1e-4), (np.abs(boxes - 0.5) < 0.485).all(axis=1)
 
 
 def pair_rows(
-    geometry: Geometry,
+    pairs: PairGeometry,
     first: Indices,
     second: Indices,
     labels: Floats,
@@ -102,14 +102,14 @@ def pair_rows(
 ) -> Floats:
     """Return the head's input for each (first, second), and then for each (second, first)."""
     s, o = np.concatenate([first, second]), np.concatenate([second, first])
-    known = np.maximum(s, o) < geometry.bodies.count
+    known = np.maximum(s, o) < pairs.bodies.count
     priors = np.zeros((len(s), PRIORS), np.float32)
     priors[known, :4] = np.sqrt(4 * sense_scores(scores, predicates, JUDGED, s[known], o[known]))
     priors[:, 4:8] = np.roll(priors[:, :4], len(first), axis=0)
     order = scores.order[s[known], o[known]]
     priors[known, 8], priors[:, 9] = order[:, 2] - order[:, 0], known
     priors[:, 10] = np.square((labels[s] * labels[o]).sum(axis=1))
-    return np.hstack([geometry.cues(first, second), priors])
+    return np.hstack([pairs.cues(first, second), priors])
 
 
 def judged_logits(head: Head, cues: Any, subjects: Any, targets: Any) -> Any:
@@ -140,7 +140,7 @@ def refined_order(head: Head, bodies: Bodies, order: Floats) -> Floats:
     logs = np.log(bodies.pixels.depth[: bodies.count])
     further = np.clip(logs[:, None] - logs, -0.5, 0.5)
     logits = np.array(
-        order_logits(head["order"][int(bodies.view.is_measured)], np.log(order + 1e-4), further)
+        order_logits(head["order"][int(bodies.geometry.is_measured)], np.log(order + 1e-4), further)
     )
     chances = np.exp(logits - logits.max(axis=0))
     return np.asarray((chances / chances.sum(axis=0)).transpose(1, 2, 0), np.float32)

@@ -10,7 +10,7 @@ from scipy.special import expit
 from vrd_depth_ros.camera.sensor_depth import is_distance
 from vrd_depth_ros.core.arrays import Floats, Indices, Mask
 from vrd_depth_ros.model.heads import Head, perceptron
-from vrd_depth_ros.perception.view import View, sample
+from vrd_depth_ros.perception.frame_geometry import FrameGeometry, sample
 
 # Every box is sampled on one grid, with a ring just outside it that shows the background.
 SIDE = 12
@@ -90,15 +90,17 @@ class OwnPixels:
         return np.asarray(np.minimum(steps, longest[:, None]).sum(axis=1))
 
 
-def own_pixels(view: View, boxes: Floats, labels: Floats, shapes: Head | None) -> OwnPixels:
+def own_pixels(
+    geometry: FrameGeometry, boxes: Floats, labels: Floats, shapes: Head | None
+) -> OwnPixels:
     """Find the objects in one or more boxes, which are shares of the upright image."""
-    samples = sample_boxes(view, boxes)
-    if shapes is None or view.looks is None:
+    samples = sample_boxes(geometry, boxes)
+    if shapes is None or geometry.looks is None:
         weights = samples.weights[:, INSIDE]
         own = weights / _CENTRAL[INSIDE]
         own /= own.max(axis=1, keepdims=True) + 1e-12
     else:
-        looks = sample(enlarged(view.looks), samples.columns, samples.rows)
+        looks = sample(enlarged(geometry.looks), samples.columns, samples.rows)
         own = expit(own_logits(shapes, own_cues(samples, boxes), looks, labels))
         own *= samples.valid[:, INSIDE]
         weights = np.square(own)
@@ -113,13 +115,13 @@ def sample_places(boxes: Floats) -> tuple[Floats, Floats]:
     return np.tile(columns, len(_STEPS)), rows.repeat(len(_STEPS), axis=1)
 
 
-def sample_boxes(view: View, boxes: Floats) -> Samples:
+def sample_boxes(geometry: FrameGeometry, boxes: Floats) -> Samples:
     """Read the depth in and around boxes."""
     columns, rows = sample_places(boxes)
-    depth, measured = sample(view.depth, columns, rows), np.zeros(len(boxes), bool)
+    depth, measured = sample(geometry.depth, columns, rows), np.zeros(len(boxes), bool)
     valid = (np.abs(columns - 0.5) <= 0.5) & (np.abs(rows - 0.5) <= 0.5)
-    if view.sensor is not None:
-        sensed = sample(view.sensor, columns, rows)
+    if geometry.sensor is not None:
+        sensed = sample(geometry.sensor, columns, rows)
         known = valid & is_distance(sensed)
         measured = known @ _CENTRAL >= _MIN_MEASURED
         depth = np.where(known & measured[:, None], sensed, depth)

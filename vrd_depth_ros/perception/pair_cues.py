@@ -9,9 +9,9 @@ import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats, Indices
 from vrd_depth_ros.perception.bodies import POINTS, Bodies
+from vrd_depth_ros.perception.frame_geometry import sample
 from vrd_depth_ros.perception.gravity import level_axes
 from vrd_depth_ros.perception.surfaces import ownership
-from vrd_depth_ros.perception.view import sample
 
 # Probes lie around a box: a place on its outline, and a step out from there, in margins. Five are
 # below it, four beside its foot, two beside its middle and one above it.
@@ -34,7 +34,7 @@ _PAIRS, _PAIRS_PER_BODY = 200, 2
 _OUT_OF_REACH = 1.0
 
 
-class Geometry:
+class PairGeometry:
     """The measures of a frame's bodies, from which those of any pairs follow.
 
     `scale` turns the depth's unit into metres.
@@ -48,20 +48,20 @@ class Geometry:
         ordered = np.sort(self._points, axis=1)
         self.low, self._middle, self.high = ordered[:, 1], ordered[:, POINTS // 2], ordered[:, -2]
         self._bottom = ordered[2, 0]
-        self._facing = (sample(bodies.view.normals, *bodies.places[:2]) @ bodies.up).T
+        self._facing = (sample(bodies.geometry.normals, *bodies.places[:2]) @ bodies.up).T
         level = np.maximum(self._facing - 0.6, 1e-3)
         self._top = (level * self._points[2]).sum(axis=0) / level.sum(axis=0)
         """The height of what is level in a body."""
-        view = bodies.view
-        self.error = np.where(bodies.pixels.measured, 0.015, max(view.shape_error, 0.05)).astype(
-            np.float32
-        )
+        geometry = bodies.geometry
+        self.error = np.where(
+            bodies.pixels.measured, 0.015, max(geometry.shape_error, 0.05)
+        ).astype(np.float32)
 
     @cached_property
     def apart(self) -> tuple[Floats, Floats, Floats]:
         """[T, T] gaps between all that may be two bodies: level, in all, and in the image."""
         pixels = self.bodies.pixels
-        rays = self.bodies.view.rays(pixels.columns, pixels.rows)
+        rays = self.bodies.geometry.rays(pixels.columns, pixels.rows)
         points = (rays @ self._axes).transpose(2, 0, 1) * pixels.depths
         likely = pixels.own >= _MAY_BE_OWN * pixels.own.max(axis=1, keepdims=True)
         points = np.where(likely, points, self._middle[:, :, None])
@@ -172,16 +172,16 @@ class Geometry:
     @cached_property
     def _probes(self) -> tuple[Floats, ...]:
         """[T, probes]: places, steps in depth and in height from the foot, and how level."""
-        bodies, view = self.bodies, self.bodies.view
+        bodies, geometry = self.bodies, self.bodies.geometry
         x0, y0, x1, y1 = bodies.boxes.T[:, :, None]
         margin = np.minimum(0.008 + 0.08 * np.minimum(x1 - x0, y1 - y0), 0.025)
         columns = x0 + (x1 - x0) * _PROBES[0] + margin * _PROBES[2]
         rows = y0 + (y1 - y0) * _PROBES[1] + margin * _PROBES[3]
-        depth = sample(view.depth, columns, rows)
+        depth = sample(geometry.depth, columns, rows)
         foot = np.sort(bodies.places[2][:, -_FOOT:], axis=1)[:, _FOOT // 2, None]
-        heights = (view.rays(columns, rows) @ self._axes[:, 2]) * depth
+        heights = (geometry.rays(columns, rows) @ self._axes[:, 2]) * depth
         rise = (heights - self._bottom[:, None]) / (0.03 * self.depth[:, None])
-        facing = np.maximum(sample(view.normals, columns, rows) @ bodies.up, 0)
+        facing = np.maximum(sample(geometry.normals, columns, rows) @ bodies.up, 0)
         return columns, rows, np.log(depth / foot) / 0.07, rise, facing
 
     @cached_property

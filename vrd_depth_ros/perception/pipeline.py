@@ -28,13 +28,13 @@ from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.model.runner import Runner, network_input
 from vrd_depth_ros.perception.bodies import Bodies, find_bodies
 from vrd_depth_ros.perception.encoded_frame import NETWORK, EncodedFrame, Scale
+from vrd_depth_ros.perception.frame_geometry import FrameGeometry, geometry_of
 from vrd_depth_ros.perception.gravity import seen_up
 from vrd_depth_ros.perception.judge import judge, refined_order
 from vrd_depth_ros.perception.lens import lens_factors
 from vrd_depth_ros.perception.objects import locate
 from vrd_depth_ros.perception.picture_faults import BLANK, picture_fault
 from vrd_depth_ros.perception.trust import CAUSES, OUTDOOR, RELATIVE, UNTRUSTED, doubt_of, trust_in
-from vrd_depth_ros.perception.view import View, view_of
 from vrd_depth_ros.settings import Settings
 
 _THUMBNAIL = (64, 48)
@@ -138,18 +138,18 @@ class Pipeline:
         merged = tuple((kept.index(to), names[at], found[at].label) for at, to in repeats.items())
 
         boxes = normalise_boxes(box_array(usable), frame.size)
-        upright, view = rotate_boxes(boxes, turn), self.view(encoded)
+        upright, geometry = rotate_boxes(boxes, turn), self.geometry(encoded)
         scores = self._relate(encoded, vectors[kept], upright, frame.size)
-        is_blank = encoded.fault == BLANK and not view.is_measured
-        things, up, table = [], view.known_up, None
+        is_blank = encoded.fault == BLANK and not geometry.is_measured
+        things, up, table = [], geometry.known_up, None
         if usable:
-            bodies = find_bodies(view, upright, vectors[kept], self.heads.shapes)
+            bodies = find_bodies(geometry, upright, vectors[kept], self.heads.shapes)
             things = locate(encoded, usable, ids, bodies)
             if not is_blank:
                 up = bodies.published_up
                 scores, table = self._judge(bodies, vectors[kept], scores)
         elif up is None and not is_blank:
-            up = seen_up(view)
+            up = seen_up(geometry)
         if table is None:
             things, table = things[: len(ids)], Table(upright).completed(len(ids))
             if guess:
@@ -179,10 +179,10 @@ class Pipeline:
         )
         return Observation(encoded, usable, boxes, graph)
 
-    def view(self, encoded: EncodedFrame) -> View:
+    def geometry(self, encoded: EncodedFrame) -> FrameGeometry:
         """Return the geometry of a frame whose features are still in its slot."""
         shapes = self.heads.shapes
-        return view_of(
+        return geometry_of(
             encoded, None if shapes is None else self.runner.features(encoded.slot), shapes
         )
 

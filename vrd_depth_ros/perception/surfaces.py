@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.perception.frame_geometry import GRID, FrameGeometry, grid_places, sample
 from vrd_depth_ros.perception.own_pixels import (
     INSIDE,
     SIDE,
@@ -14,7 +15,6 @@ from vrd_depth_ros.perception.own_pixels import (
     quantiles_of,
     sample_places,
 )
-from vrd_depth_ros.perception.view import GRID, View, grid_places, sample
 
 FLOOR, SURFACE = "floor", "surface"
 _MOST = 8
@@ -37,14 +37,16 @@ class Surfaces:
     pixels: OwnPixels
 
 
-def find_surfaces(view: View, up: Floats, boxes: Floats, objects: OwnPixels) -> Surfaces | None:
+def find_surfaces(
+    geometry: FrameGeometry, up: Floats, boxes: Floats, objects: OwnPixels
+) -> Surfaces | None:
     """Return the level regions below the camera that are not mostly one detected object's."""
-    drops, facing = -(view.points @ up), view.normals @ up
-    if view.kinds is not None:
-        level = view.kinds[..., 0] + view.kinds[..., 1]
+    drops, facing = -(geometry.points @ up), geometry.normals @ up
+    if geometry.kinds is not None:
+        level = geometry.kinds[..., 0] + geometry.kinds[..., 1]
         # Predicted depth rounds a narrow top off, and the features still know it.
-        facing = facing + (0.1 if view.is_measured else 0.4) * (level - 0.4)
-    flat = (facing > _LEVEL) & (drops > 0.04 * view.points[..., 2])
+        facing = facing + (0.1 if geometry.is_measured else 0.4) * (level - 0.4)
+    flat = (facing > _LEVEL) & (drops > 0.04 * geometry.points[..., 2])
     count, regions = cv2.connectedComponents(flat.view(np.uint8), connectivity=4)
     cells = np.bincount(regions.ravel(), minlength=count)
     large = [n for n in np.argsort(-cells)[: 2 * _MOST].tolist() if n and cells[n] >= _MIN_CELLS]
@@ -53,10 +55,10 @@ def find_surfaces(view: View, up: Floats, boxes: Floats, objects: OwnPixels) -> 
     masks = (regions.ravel() == np.array(large)[:, None]).astype(np.float32)
     heights = masks @ drops.ravel() / cells[large]
     floors = heights > (1 - _BAND) * heights.max()
-    if view.kinds is None:
+    if geometry.kinds is None:
         floors &= heights > _BELOW_TABLES
     else:
-        looks = masks @ view.kinds[..., 0].ravel() / cells[large]
+        looks = masks @ geometry.kinds[..., 0].ravel() / cells[large]
         floors = (looks > 0.7) | (floors & (looks > 0.35))
     labels = [FLOOR] * bool(floors.any()) + [SURFACE] * int((~floors).sum())
     masks = np.vstack([masks[floors].sum(axis=0)] * bool(floors.any()) + [masks[~floors]])
@@ -68,7 +70,7 @@ def find_surfaces(view: View, up: Floats, boxes: Floats, objects: OwnPixels) -> 
     if not len(kept):
         return None
     return _described(
-        view, up, [labels[each] for each in kept], masks[kept].reshape(-1, *GRID[::-1])
+        geometry, up, [labels[each] for each in kept], masks[kept].reshape(-1, *GRID[::-1])
     )
 
 
@@ -81,7 +83,7 @@ def ownership(boxes: Floats, own: Floats, which: np.ndarray, xs: Floats, ys: Flo
     return np.asarray(own.ravel()[(which * SIDE + row) * SIDE + column] * within)
 
 
-def _described(view: View, up: Floats, labels: list[str], masks: Floats) -> Surfaces:
+def _described(geometry: FrameGeometry, up: Floats, labels: list[str], masks: Floats) -> Surfaces:
     bounds = np.array([cv2.boundingRect(mask.astype(np.uint8)) for mask in masks], np.float32)
     # The cells at a surface's edge are not level, so it is a little larger than its mask.
     corners = np.hstack([bounds[:, :2] - 0.5, bounds[:, :2] + bounds[:, 2:] + 0.5]) / (GRID * 2)
@@ -89,11 +91,11 @@ def _described(view: View, up: Floats, labels: list[str], masks: Floats) -> Surf
     columns, rows = (each[:, INSIDE] for each in sample_places(boxes))
     which = np.arange(len(masks), dtype=np.float32)[:, None]
     own = sample(masks.reshape(-1, GRID[0]), columns, (which + rows) / len(masks))
-    depths = sample(view.depth, columns, rows)
+    depths = sample(geometry.depth, columns, rows)
     # At an edge, a cell also holds what lies beyond the surface.
-    drops = -(view.rays(columns, rows) @ up) * depths
+    drops = -(geometry.rays(columns, rows) @ up) * depths
     usual = quantiles_of(drops, own)[:, 9:10]
-    own *= np.abs(drops - usual) < _BAND * np.abs(usual) + view.shape_error * 0.3 * depths
-    measured = np.full(len(masks), view.is_measured)
+    own *= np.abs(drops - usual) < _BAND * np.abs(usual) + geometry.shape_error * 0.3 * depths
+    measured = np.full(len(masks), geometry.is_measured)
     pixels = OwnPixels(columns, rows, depths, own, measured, quantiles_of(depths, own))
     return Surfaces(labels, boxes, pixels)

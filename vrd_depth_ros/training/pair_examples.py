@@ -18,11 +18,11 @@ from vrd_depth_ros.graph.predicate_words import grounding
 from vrd_depth_ros.graph.scene_graph import PairScores
 from vrd_depth_ros.perception.bodies import Bodies, find_bodies
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
+from vrd_depth_ros.perception.frame_geometry import FrameGeometry, sample
 from vrd_depth_ros.perception.judge import JUDGED, log_sizes, pair_rows
-from vrd_depth_ros.perception.pair_cues import Geometry
+from vrd_depth_ros.perception.pair_cues import PairGeometry
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.perception.surfaces import ownership
-from vrd_depth_ros.perception.view import View, sample
 from vrd_depth_ros.training.furnishing import Room, truth
 from vrd_depth_ros.training.rendering import FLOOR, Rendering, as_predicted, bent, render
 from vrd_depth_ros.training.shapes import jittered
@@ -102,10 +102,10 @@ class PairExamples:
             boxes = np.vstack([boxes, boxes[0] + share]).astype(np.float32)
         if random.random() < 0.45:
             depth = seen.depth * np.exp(random.normal(0, 0.003, seen.depth.shape), dtype=np.float32)
-            view = View(depth, seen.camera, sensor=depth)
+            view = FrameGeometry(depth, seen.camera, sensor=depth)
         else:
             view = self._mistaken(
-                View(as_predicted(seen, random), seen.camera, shape_error=_SHAPE_ERROR)
+                FrameGeometry(as_predicted(seen, random), seen.camera, shape_error=_SHAPE_ERROR)
             )
         view = replace(view, known_up=seen.up)
         scores = self._scores(None, labels, boxes)
@@ -115,12 +115,12 @@ class PairExamples:
         if view.is_measured:
             self._add_sizes(bodies, labels)
 
-    def _predicted(self, encoded: EncodedFrame) -> tuple[EncodedFrame, View]:
+    def _predicted(self, encoded: EncodedFrame) -> tuple[EncodedFrame, FrameGeometry]:
         """The decoder has seen these rooms, so it is given the errors that it makes in others."""
-        view = self._mistaken(self._pipeline.view(encoded))
+        view = self._mistaken(self._pipeline.geometry(encoded))
         return self._sensed(encoded, view.depth)[0], view
 
-    def _mistaken(self, view: View) -> View:
+    def _mistaken(self, view: FrameGeometry) -> FrameGeometry:
         amount = self._random.uniform(0.4, 1.6)
         depth = bent(view.depth, self._random, amount) * np.float32(
             np.exp(self._random.normal(0, 0.15))
@@ -135,9 +135,9 @@ class PairExamples:
             ),
         )
 
-    def _sensed(self, encoded: EncodedFrame, depth: Floats) -> tuple[EncodedFrame, View]:
+    def _sensed(self, encoded: EncodedFrame, depth: Floats) -> tuple[EncodedFrame, FrameGeometry]:
         sensed = replace(encoded, frame=replace(encoded.frame, sensor_depth=depth))
-        return sensed, self._pipeline.view(sensed)
+        return sensed, self._pipeline.geometry(sensed)
 
     def _scores(
         self, encoded: EncodedFrame | None, labels: Sequence[str], boxes: Floats
@@ -145,12 +145,12 @@ class PairExamples:
         size = (640, 480) if encoded is None else encoded.frame.size
         return self._pipeline.score(encoded, labels, boxes * np.array(size * 2, np.float32), size)
 
-    def _bodies(self, view: View, labels: Sequence[str], boxes: Floats) -> Bodies:
+    def _bodies(self, view: FrameGeometry, labels: Sequence[str], boxes: Floats) -> Bodies:
         return find_bodies(view, boxes, self._pipeline.embed(labels), self._pipeline.heads.shapes)
 
     def _cues(
         self,
-        geometry: Geometry,
+        geometry: PairGeometry,
         labels: Sequence[str],
         scores: PairScores,
         first: np.ndarray,
@@ -166,14 +166,14 @@ class PairExamples:
     def _add(
         self,
         table: str,
-        view: View,
+        view: FrameGeometry,
         labels: Sequence[str],
         boxes: Floats,
         scores: PairScores,
         answers: Answers,
     ) -> Bodies:
         bodies = self._bodies(view, labels, boxes)
-        geometry = Geometry(bodies)
+        geometry = PairGeometry(bodies)
         first, second = geometry.close_pairs()
         if len(first):
             cues, names = self._cues(geometry, labels, scores, first, second)
@@ -223,20 +223,22 @@ class PairExamples:
             columns, rows = (each[count:] for each in bodies.places[:2])
             supports = on[kept].argmax(axis=1)[:, None, None]
             share = ownership(whole.boxes, whole.pixels.own, supports, columns, rows).mean(axis=2)
-            adjoins = Geometry(bodies).apart[2][:count, count:] < 0.01
+            adjoins = PairGeometry(bodies).apart[2][:count, count:] < 0.01
             known[0, :count, count:, ON] = rests = (share > 0.4) & adjoins
             known[1, :count, count:, ON] = 0.5 * (rests | (share < 0.05))
             return known
 
         labels, boxes = [scene.labels[each] for each in kept], whole.boxes[kept]
         self._add(
-            "asked", whole.view, labels, boxes, self._scores(frame, labels, boxes), on_surfaces
+            "asked", whole.geometry, labels, boxes, self._scores(frame, labels, boxes), on_surfaces
         )
 
-    def _add_twins(self, scene: Scene, *looks: tuple[EncodedFrame, View]) -> None:
+    def _add_twins(self, scene: Scene, *looks: tuple[EncodedFrame, FrameGeometry]) -> None:
         boxes = np.clip(normalise_boxes(scene.boxes, scene.size), 0, 1)
         scores = [self._scores(frame, scene.labels, boxes) for frame, _ in looks]
-        predicted, sensed = (Geometry(self._bodies(view, scene.labels, boxes)) for _, view in looks)
+        predicted, sensed = (
+            PairGeometry(self._bodies(view, scene.labels, boxes)) for _, view in looks
+        )
         count = len(boxes)
         self._add_sizes(sensed.bodies, scene.labels)
         first, second = (

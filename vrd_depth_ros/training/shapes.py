@@ -16,6 +16,13 @@ from vrd_depth_ros.datasets.masks import Masked
 from vrd_depth_ros.evaluation.scenes import frame_of, progress
 from vrd_depth_ros.model.heads import Head
 from vrd_depth_ros.model.runner import LABEL_WIDTH
+from vrd_depth_ros.perception.frame_geometry import (
+    KINDS,
+    FrameGeometry,
+    geometry_of,
+    patch_kinds,
+    sample,
+)
 from vrd_depth_ros.perception.own_pixels import (
     CUES,
     INSIDE,
@@ -26,7 +33,6 @@ from vrd_depth_ros.perception.own_pixels import (
     sample_boxes,
 )
 from vrd_depth_ros.perception.pipeline import Pipeline
-from vrd_depth_ros.perception.view import KINDS, View, patch_kinds, sample, view_of
 from vrd_depth_ros.training.errors import TrainingError
 from vrd_depth_ros.training.heads import fit_head, new_perceptron
 
@@ -172,14 +178,14 @@ def jittered(boxes: Floats, random: np.random.Generator, amount: float = 0.03) -
     return np.clip(boxes + moves * sizes, 0, 1).astype(np.float32)
 
 
-def _views(pipeline: Pipeline, scene: Scene) -> tuple[Floats, list[View]]:
+def _views(pipeline: Pipeline, scene: Scene) -> tuple[Floats, list[FrameGeometry]]:
     """Return a picture's features, and its views with predicted and with any measured depth."""
     encoded = [pipeline.encode(frame_of(scene))]
     if scene.has_depth:
         encoded.append(
             replace(encoded[0], frame=replace(encoded[0].frame, sensor_depth=scene.depth()))
         )
-    return pipeline.runner.features(0), [view_of(each, None, None) for each in encoded]
+    return pipeline.runner.features(0), [geometry_of(each, None, None) for each in encoded]
 
 
 def _bounds(mask: Mask) -> Floats:
@@ -189,7 +195,9 @@ def _bounds(mask: Mask) -> Floats:
     )
 
 
-def _kinds(view: View, up: Floats, height: float, features: Floats, band: float = 0.15) -> Tensor:
+def _kinds(
+    view: FrameGeometry, up: Floats, height: float, features: Floats, band: float = 0.15
+) -> Tensor:
     """Return each patch's shares of `KINDS`, from measured depth and the camera's height."""
     facing = view.normals @ up
     level, upright = facing > 0.87, np.abs(facing) < 0.35

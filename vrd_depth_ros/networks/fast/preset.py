@@ -5,7 +5,7 @@ from dataclasses import replace
 from torch import nn
 
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.model.manifest import DepthSpec, Manifest
+from vrd_depth_ros.model.manifest import CANONICAL_LENS, DepthSpec, Manifest
 from vrd_depth_ros.networks.base import Networks
 from vrd_depth_ros.networks.fast.decoder import UPSCALE
 from vrd_depth_ros.networks.fast.encoder import PATCH
@@ -16,8 +16,6 @@ from vrd_depth_ros.networks.text import TEXT_ENCODER
 
 ENCODER = "facebook/dinov2-small"
 INPUT_SIZE = (294, 224)
-CANONICAL_LENS = 0.9367
-"""A 63 degree horizontal field of view at 4:3."""
 
 
 def new_manifest(size: tuple[int, int] | None = None, encoder: str | None = None) -> Manifest:

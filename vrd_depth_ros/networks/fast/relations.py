@@ -2,13 +2,13 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.model.runner import LABEL_WIDTH
 from vrd_depth_ros.networks.base import Calibration, PairLogits, RelationNetwork, Scenes
 from vrd_depth_ros.networks.fast import depth_cues, geometry
 from vrd_depth_ros.networks.fast.order import Ordering, OrderNetwork
+from vrd_depth_ros.networks.fast.pair_layers import pair_logits
 
 OBJECT_WIDTH = 256
 LOOKS = 16
@@ -76,17 +76,18 @@ class PredicateHead(nn.Module):
         subject, other, subject_gate, other_gate = self.roles(objects).chunk(4, -1)
         evidence = torch.cat([ordering.pair_depths, 2 * ordering.logits.softmax(-1)], -1)
         evidence = evidence * float("location" in self.cues or "depth" in self.cues)
-        hidden = self.pairs(torch.cat([pairs, evidence], -1))
-        hidden = hidden + subject[:, :, None] + other[:, None]
-        hidden = functional.relu(hidden + subject_gate[:, :, None] * other_gate[:, None])
-        if self.training:
-            # One mask per subject, then per object: a mask per pair would take most of the time.
-            hidden = hidden * self.drop(torch.ones_like(hidden[:, :, :1]))
-        hidden = self.hidden(hidden).relu()
-        if self.training:
-            hidden = hidden * self.drop(torch.ones_like(hidden[:, :1]))
-        logits: Tensor = self.output(hidden) + self.correction(evidence)
+        roles = subject[:, :, None], other[:, None], subject_gate[:, :, None], other_gate[:, None]
+        cues = torch.cat([pairs, evidence], -1)
+        logits: Tensor = pair_logits(self, cues, evidence, roles, self._activate)
         return logits
+
+    def _activate(self, hidden: Tensor, layer: int) -> Tensor:
+        hidden = hidden.relu()
+        if not self.training:
+            return hidden
+        # One mask per subject, then per object: a mask per pair would take most of the time.
+        mask: Tensor = self.drop(torch.ones_like(hidden[:, :1] if layer else hidden[:, :, :1]))
+        return hidden * mask
 
 
 class FastRelationNetwork(RelationNetwork):

@@ -5,9 +5,8 @@ import math
 from torch import nn
 
 from vrd_depth_ros.core.errors import ModelError
-from vrd_depth_ros.model.manifest import DepthSpec, Manifest
+from vrd_depth_ros.model.manifest import CANONICAL_LENS, DepthSpec, Manifest
 from vrd_depth_ros.networks.base import Networks
-from vrd_depth_ros.networks.fast.preset import CANONICAL_LENS
 from vrd_depth_ros.networks.paper.image import PaperImageNetwork
 from vrd_depth_ros.networks.paper.laina import STRIDE, UP_PROJECTIONS
 from vrd_depth_ros.networks.paper.relations import PaperRelationNetwork

@@ -16,6 +16,7 @@ from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.rotation import UP, rotate
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.model.heads import Head
+from vrd_depth_ros.model.manifest import CANONICAL_LENS
 from vrd_depth_ros.perception.encoded_frame import SENSOR_ERROR, EncodedFrame
 from vrd_depth_ros.perception.trust import UNTRUSTED
 
@@ -23,14 +24,12 @@ GRID = (64, 48)
 """The columns and rows on which surfaces and gravity are found."""
 KINDS = ("floor", "level", "upright", "other")
 """What the features say that a patch shows."""
-USUAL_LENS = 0.9367
-"""A 63 degree view, for a camera without intrinsics."""
 _SHAPE_ERRORS = (0.05, 0.25)
 _RAY_NODES = 65
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class FrameGeometry:
     """Depth everywhere, in metres or in the network's guess at them."""
 
     depth: Floats
@@ -85,10 +84,13 @@ class View:
         return np.array(UP[self.rotation], np.float32)
 
 
-def view_of(encoded: EncodedFrame, features: Floats | None, shapes: Head | None) -> View:
-    """Return a frame's view, given the image network's [C, rows, columns] features or not."""
+def geometry_of(
+    encoded: EncodedFrame, features: Floats | None, shapes: Head | None
+) -> FrameGeometry:
+    """Return a frame's geometry, given the image network's [C, rows, columns] features or not."""
     frame, turn, measured = encoded.frame, encoded.rotation, encoded.measured_cue
-    camera = frame.camera or Camera.pinhole(*frame.size, USUAL_LENS * math.prod(frame.size) ** 0.5)
+    assumed_focal = CANONICAL_LENS * math.sqrt(math.prod(frame.size))
+    camera = frame.camera or Camera.pinhole(*frame.size, assumed_focal)
     shape_error, scale_error = SENSOR_ERROR, 0.0
     if measured is None:
         shape_error = float(np.clip(encoded.shape_error, *_SHAPE_ERRORS))
@@ -107,7 +109,7 @@ def view_of(encoded: EncodedFrame, features: Floats | None, shapes: Head | None)
         kinds = np.asarray(cv2.resize(chances, GRID), np.float32)
     # Another model's relative depth may reach zero or infinity.
     depth = np.fmin(np.fmax(encoded.prediction if measured is None else measured, 1e-3), 1e4)
-    return View(
+    return FrameGeometry(
         rotate(np.asarray(depth, np.float32), turn),
         camera,
         turn,
