@@ -190,7 +190,7 @@ def test_the_export_extra_runs_the_default_model(origin, wheel, clone, install, 
 
 
 def test_the_jetson_requirements_resolve_for_aarch64_and_keep_the_systems_libraries(tmp_path):
-    page = (ROOT / "docs/jetson.md").read_text().replace("\\\n", " ")
+    page = (ROOT / "docs/install.md").read_text().split("## On a Jetson")[1].replace("\\\n", " ")
     recipe = next(line for line in page.splitlines() if line.startswith("pip install"))
     glibc = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 36))]
     jetpack = [f"--platform={name}_aarch64" for name in glibc] + ["--only-binary=:all:"]

@@ -85,8 +85,9 @@ def running(*parameters, status=0):
 
 
 def from_manual(name):
-    """Run the page's Python block that defines a name."""
-    (code,) = (each for each in re.findall(r"```python\n(.*?)```", MANUAL, re.S) if name in each)
+    """Run the Python block that defines a name, from the world's page or the tutorial."""
+    pages = MANUAL + (ROOT / "docs" / "tutorial.md").read_text()
+    (code,) = (each for each in re.findall(r"```python\n(.*?)```", pages, re.S) if name in each)
     exec(code, names := {})
     return names[name.split()[1]]
 
@@ -154,7 +155,7 @@ class TestOneNode:
         status = pytest.importorskip("py_trees").common.Status
         holds = from_manual("class Holds")
         for target, expected in (("table", status.SUCCESS), ("chair", status.FAILURE)):
-            condition = holds(robot.node, "cup", "on", target)
+            condition = holds(robot.node, "cup", "on", target, timeout=600)
             wait_for(lambda c=condition: c.tick_once() or c.status != status.RUNNING, "an answer")
             assert condition.status == expected
 
@@ -237,6 +238,15 @@ def test_a_damaged_file_is_named_and_kept_while_the_node_serves(tmp_path):
         status = robot.status(lambda status, _: str(path) in status.message)
         assert status.level == status.ERROR
     assert path.read_text() == '{"format_version": 1, "objec'
+
+
+def test_the_manuals_condition_fails_in_time_with_no_world_node():
+    status = pytest.importorskip("py_trees").common.Status
+    with Robot() as robot:
+        condition = from_manual("class Holds")(robot.node, "cup", "on", "table", timeout=0.05)
+        wait_for(lambda: condition.tick_once() or condition.status != status.RUNNING, "the timeout")
+    assert condition.status == status.FAILURE
+    assert "did not answer" in condition.feedback_message
 
 
 def test_the_manual_lists_every_parameter():
