@@ -18,6 +18,7 @@ from vrd_depth_ros.networks import int8
 from vrd_depth_ros.networks.base import Depth, ImageNetwork
 from vrd_depth_ros.networks.fast.preset import sharpened
 from vrd_depth_ros.networks.model import Weights
+from vrd_depth_ros.networks.paper.laina import DepthNetwork
 from vrd_depth_ros.training import cache, processes
 from vrd_depth_ros.training.depth_data import Photographs, sources_of
 from vrd_depth_ros.training.depth_loss import depth_loss, paper_loss
@@ -25,6 +26,7 @@ from vrd_depth_ros.training.draft import Draft
 from vrd_depth_ros.training.errors import TrainingError
 from vrd_depth_ros.training.folds import divide
 from vrd_depth_ros.training.loop import Loss, fit
+from vrd_depth_ros.training.narrow_start import start_narrow
 from vrd_depth_ros.training.recipe import HoldOut, Schedule
 from vrd_depth_ros.training.samples import Source
 from vrd_depth_ros.training.views import Views, draw_views
@@ -56,24 +58,27 @@ def train_depth(
     network, model = networks.image, networks.parts["depth"]
     sources, photos = sources_of(draft, scenes, extra)
     criterion = depth_loss if is_fast else paper_loss
-    encoder = network.encoder_parameters()
-    decoder = [p for p in model.parameters() if all(p is not other for other in encoder)]
+    checkpoint = draft.checkpoint([*datasets, *photos], schedule, adapt, extra.teach, extra.views)
+    narrow = replace(checkpoint, path=checkpoint.path.with_stem("narrow"))
     if adapt:
         loss = _adapting_loss(network, manifest, sources, criterion)
-        groups = [(decoder, 1.0), (encoder, ENCODER_RATE_SHARE)]
+        if isinstance(model, DepthNetwork) and not draft.inherited("depth"):
+            schedule = start_narrow(model, loss, schedule, narrow)
     else:
         pictures = sum(len(dataset.scenes) for dataset in (*datasets, *photos))
         count = extra.views or min(MOST_CACHED_VIEWS, VIEWS_PER_FRAME * pictures)
         files = encoded_views(network, manifest, sources, count, schedule.seed)
-        loss, groups = _frozen_loss(network, files, criterion), [(decoder, 1.0)]
-    model.train()
-    settings = schedule, adapt, extra.teach, extra.views
-    fit(model, groups, loss, schedule, draft.checkpoint([*datasets, *photos], *settings))
+        loss = _frozen_loss(network, files, criterion)
+    encoder = network.encoder_parameters()
+    decoder = [p for p in model.parameters() if all(p is not other for other in encoder)]
+    groups = [(decoder, 1.0), (encoder if adapt else [], ENCODER_RATE_SHARE)]
+    fit(model.train(), groups, loss, schedule, checkpoint)
     for layer in int8.quantisable_layers(network):
         layer.quantised = False
     _calibrate_once(network, manifest, sources)
     _record_range(draft, scenes)
     draft.finish(networks, [*datasets, *photos])
+    narrow.path.unlink(missing_ok=True)
     return score_depth(network, manifest, [s for d in held for s in d.scenes]) if held else {}
 
 

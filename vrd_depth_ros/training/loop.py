@@ -29,10 +29,12 @@ def fit(
     loss: Loss,
     schedule: Schedule,
     checkpoint: Checkpoint,
+    keep: bool = False,
 ) -> None:
     """Train groups of a model's parameters, each at its share of the schedule's rate.
 
-    Every step seeds itself, so a resumed run ends with the weights of an unbroken one.
+    Every step seeds itself, so a resumed run ends with the weights of an unbroken one. With
+    `keep` the last step is stored too, for a stage whose weights are written nowhere else.
     """
     optimiser = torch.optim.AdamW(
         [
@@ -73,7 +75,8 @@ def fit(
             if not value.isfinite():
                 raise TrainingError(f"The loss is {value.item()} at step {step}. Lower --rate.")
             steps.set_postfix(loss=f"{value.item():.3f}", refresh=False)
-            if leader and (began := time.monotonic()) >= due:
+            began = time.monotonic()
+            if leader and (began >= due or (keep and step + 1 == schedule.steps)):
                 checkpoint.store(step + 1, model, optimiser)
                 took = time.monotonic() - began
                 due = began + max(SECONDS_BETWEEN_CHECKPOINTS, took / CHECKPOINT_SHARE)

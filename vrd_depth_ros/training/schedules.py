@@ -15,7 +15,7 @@ FROM_NOTHING = {
     "relations": Schedule(steps=2500, batch=64, rate=2e-3),
 }
 FINE_TUNING = Schedule(steps=300, batch=16, rate=5e-4)
-PAPER_DEPTH = Schedule(steps=4000, batch=16, rate=5e-4)
+PAPER_DEPTH = Schedule(steps=1150, batch=8, rate=1e-3)
 PAPER_EPOCHS = {"extractor": 8, "relations": 6}
 
 

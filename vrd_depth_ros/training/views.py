@@ -56,7 +56,13 @@ def view_of(
     follows_lens = manifest.depth.focal is not None
     height, width = sample.rgb.shape[:2]
     kind = 0.0 if sample.whole else random.random()
-    places = _places(random, kind, manifest.depth.size, width / height, follows_lens)
+    places = _places(
+        random,
+        kind,
+        manifest.depth.size,
+        width / height,
+        manifest.preset == "fast" and follows_lens,
+    )
     margin = 1.0 if np.abs(places).max() < 1 and random.random() < 0.4 else MARGIN
     # What lies beyond the frame is its mirror image, and has no label.
     inside = (np.abs(places) < 1).all(axis=2)
@@ -83,7 +89,7 @@ def _places(
     kind: float,
     size: tuple[int, int],
     aspect: float,
-    follows_lens: bool,
+    any_lens: bool,
 ) -> Floats:
     """Return, for each pixel of a view, its [x, y] in the frame, whose sides are at -1 and 1.
 
@@ -93,16 +99,16 @@ def _places(
     x = x * random.choice([-1, 1])
     if kind < WHOLE_SHARE:
         return np.dstack([x, y]).astype(np.float32)
-    wide = follows_lens and kind > 1 - WIDE_SHARE
+    wide = any_lens and kind > 1 - WIDE_SHARE
     # Wide and portrait cameras are stretched to the network's shape, as such windows are here.
-    shape = random.choice([4 / 3] * 5 + [16 / 9] * 3 + [1, 0.75, 3]) if follows_lens else aspect
+    shape = random.choice([4 / 3] * 5 + [16 / 9] * 3 + [1, 0.75, 3]) if any_lens else aspect
     sides = np.array([shape / aspect, 1]) * np.exp(random.normal(0, 0.03, 2))
     sides /= sides.max()
     if wide:
         sides *= WIDEST_ZOOM ** random.random()
     else:
-        sides /= (LONGEST_ZOOM if follows_lens else 1.5) ** random.random() ** 2
-    if follows_lens and random.random() < (0.5 if wide else 0.08):
+        sides /= (LONGEST_ZOOM if any_lens else 1.5) ** random.random() ** 2
+    if any_lens and random.random() < (0.5 if wide else 0.08):
         bend, radii = random.uniform(0.1, 0.7), ((x * shape) ** 2 + y**2) / (shape**2 + 1)
         barrel = (1 + bend * radii) / (1 + bend / 2)
         x, y = x * barrel, y * barrel

@@ -52,19 +52,32 @@ class DepthNetwork(nn.Module):
         self.encoder = timm.create_model(architecture, num_classes=0, global_pool="")
         weights = load_file(folder / WEIGHTS)
         self.encoder.load_state_dict({k: v for k, v in weights.items() if not k.startswith("fc.")})
-        width = self.encoder.num_features // 2
+        self.encoder.to(memory_format=torch.channels_last)
+        self.new_decoder()
+
+    def new_decoder(self, narrowing: int = 1) -> None:
+        """Put an untrained decoder in place, with the published channels divided by `narrowing`."""
+        features = self.encoder.num_features
+        width = features // 2 // narrowing
         self.decoder = nn.Sequential(
-            nn.Conv2d(2 * width, width, 1, bias=False),
+            nn.Conv2d(features, width, 1, bias=False),
             nn.BatchNorm2d(width),
             *(UpProjection(width >> step) for step in range(UP_PROJECTIONS)),
         )
         last = nn.Conv2d(width >> UP_PROJECTIONS, 1, 3, padding=1)
         last.load_state_dict({"weight": last.weight / 10, "bias": torch.tensor([TYPICAL_DEPTH])})
-        self.metres = nn.Sequential(nn.Dropout(0.5), last)
+        # As noisy as dropping half of the published number of channels.
+        self.metres = nn.Sequential(nn.Dropout(1 / (1 + narrowing)), last)
+
+    def train(self, mode: bool = True) -> "DepthNetwork":
+        """Keep ImageNet's statistics in the encoder, as small batches would spoil them."""
+        super().train(mode)
+        self.encoder.eval()
+        return self
 
     def decode(self, encoded: Tensor) -> Tensor:
         """Turn the encoder's last feature map into [B, h, w] metres."""
-        maps = self.decoder(encoded)
+        maps = self.decoder(encoded.contiguous())
         # BF16 would round metres to steps of a centimetre or two.
         with torch.autocast(maps.device.type, enabled=False):
             metres: Tensor = self.metres(maps.to(next(self.metres.parameters()).dtype))
