@@ -61,6 +61,33 @@ def test_a_table_that_fills_the_view_is_not_taken_for_the_floor(wrong):
     assert scale_of(on_the_table, truth) == RIGHT
 
 
+def looking_like(floor, top, *arguments, **known):
+    looks = np.full((48, 64, 2), (floor, top), np.float32)
+    return ScaleEstimator().update(replace(encoded(*arguments, **known), floor_and_top=looks))
+
+
+@pytest.mark.parametrize("wrong", [0.5, 1.1, 2])
+def test_a_floor_that_fills_the_view_is_the_ground_if_it_looks_like_one(wrong):
+    pose = pose_at(pitch=50)
+    rgb, truth = render(pose, ())
+    result = looking_like(0.7, 0.1, rgb, truth * wrong, ground=ground_of(0, pose, None))
+    assert scale_of(result, truth) == RIGHT and result.scale.source.startswith("ground")
+
+
+def test_a_small_plane_that_looks_like_furniture_is_not_the_floor():
+    pose = pose_at(x=-1, pitch=0)
+    rgb, truth = render(pose, ())
+    ground = ground_of(0, pose, None)
+    assert looking_like(0.7, 0.1, rgb, truth, ground=ground).scale.source == "ground+network"
+    assert looking_like(0.0, 0.8, rgb, truth, ground=ground).scale.source == "network"
+
+
+def test_a_height_alone_serves_straight_down_at_what_looks_level():
+    rgb, truth = render(pose_at(height=0.6, pitch=88), ())
+    assert scale_of(looking_like(0, 0.7, rgb, truth * 2.5, ground=Ground(0.6)), truth) == RIGHT
+    assert looking_like(0, 0.1, rgb, truth * 2.5, ground=Ground(0.6)).scale.source == "network"
+
+
 def test_a_work_table_is_the_ground_although_the_floor_shows_beyond_it():
     pose = pose_at(y=1.0, yaw=15, pitch=40)
     rgb, truth = render(pose, TABLE)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ from typer.testing import CliRunner
 
 from support import inputs
 from vrd_depth_ros import Camera, InputError, Model
+from vrd_depth_ros.api import open_pipeline
+from vrd_depth_ros.camera.frame import Frame, Ground
 from vrd_depth_ros.cli.main import app
 from vrd_depth_ros.messages.definitions import make_message
 from vrd_depth_ros.messages.scene_graph import detections_3d_message
@@ -17,6 +20,7 @@ from vrd_depth_ros.messages.sensor_outputs import camera_info_message
 from vrd_depth_ros.messages.transforms import transform_message
 from vrd_depth_ros.replay.bag_writer import BagWriter
 from vrd_depth_ros.scale.ground import measured_ground
+from vrd_depth_ros.settings import Settings
 
 STAMP = 10**12
 
@@ -58,6 +62,15 @@ def anchors(name, motorcycle, camera, ground, stamp):
         return [("tf", transform_message(make_message, stamp, "base_footprint", "camera", pose))]
     mount = inputs.transforms(0, ("laser", "camera", (0, 0, 0, -0.5, 0.5, -0.5, 0.5)))
     return [("tf_static", mount), ("scan", laser_scan(motorcycle, camera, stamp))]
+
+
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_the_floor_is_known_by_its_look_however_the_camera_is_mounted(motorcycle, rotation):
+    rgb = np.ascontiguousarray(np.rot90(motorcycle.rgb, rotation // 90))
+    with closing(open_pipeline(Settings(image_rotation=rotation), slots=1)) as pipeline:
+        looks = pipeline.encode(Frame(0, "", rgb, ground=Ground(1.0))).floor_and_top
+    floor = np.rot90(looks[..., 0], -rotation // 90)
+    assert floor[-6:].mean() > 0.2 and floor[:12].mean() < 0.05
 
 
 def test_in_python_the_ground_and_a_scan_give_metres_within_a_tenth(

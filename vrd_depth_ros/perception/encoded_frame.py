@@ -54,6 +54,13 @@ class EncodedFrame:
     """The prediction's relative standard deviation at one place, apart from its scale's."""
     rayless: Mask | None = None
     """The prediction's pixels in which a fisheye looks sideways or back, if there are any."""
+    is_relative: bool = False
+    """Whether the model's depth has no unit."""
+    floor_and_top: Floats | None = None
+    """[rows, columns, 2] chances that a place looks like a floor, and like another level surface.
+
+    Only a frame whose ground is known has them.
+    """
 
     @cached_property
     def is_dense(self) -> bool:

@@ -101,7 +101,7 @@ class Pipeline:
         trust = trust_in(outputs) if spec.kind == "metric" else UNTRUSTED
         withheld = (fault or doubt) if settings.outdoor_check else ""
         withheld = withheld if spec.kind == "metric" else RELATIVE
-        return EncodedFrame(
+        encoded = EncodedFrame(
             frame,
             slot,
             rotation,
@@ -109,6 +109,7 @@ class Pipeline:
             is_metric=not withheld,
             thumbnail=np.asarray(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA)),
             outdoor=doubt == OUTDOOR,
+            is_relative=spec.kind != "metric",
             scale=Scale(NETWORK, trust.scale),
             shape_error=trust.shape,
             rayless=rayless,
@@ -116,6 +117,9 @@ class Pipeline:
             fill_holes=settings.fill_depth_holes,
             notices=self._notices(frame, withheld, settings.fill_depth_holes),
         )
+        if frame.ground and (kinds := self.view(encoded).kinds) is not None:
+            return replace(encoded, floor_and_top=rotate(kinds, -rotation)[..., :2])
+        return encoded
 
     @one_blas_thread()
     def observe(

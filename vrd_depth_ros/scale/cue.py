@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.perception.trust import UNTRUSTED, Trust
+from vrd_depth_ros.perception.trust import Trust
 
 Reals = NDArray[np.float64]
 
@@ -30,9 +30,11 @@ class Prediction:
     Places in it are [N, 2] columns and rows, normalised from 0 to 1.
     """
 
-    def __init__(self, depth: Floats, trust: Trust, outdoor: bool) -> None:
-        self.depth, self.trust = depth, trust
-        self.in_domain = trust != UNTRUSTED and not outdoor
+    def __init__(
+        self, depth: Floats, trust: Trust, in_domain: bool, floor_and_top: Floats | None = None
+    ) -> None:
+        self.depth, self.trust, self.floor_and_top = depth, trust, floor_and_top
+        self.in_domain = in_domain
         """Whether the network's scale means anything."""
         deviations = (10, *(trust.shape * np.array([1.5, 1.0, 1.5])))
         self.prior = np.diag(1 / np.square(deviations))

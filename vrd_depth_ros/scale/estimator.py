@@ -66,7 +66,8 @@ class ScaleEstimator:
         if encoded.fault == BLANK or (not self._memory and all(each is None for each in inputs)):
             return encoded
         trust = UNTRUSTED if encoded.fault else Trust(encoded.scale.stddev, encoded.shape_error)
-        prediction = Prediction(encoded.prediction, trust, encoded.outdoor)
+        in_domain = not (encoded.fault or encoded.outdoor or encoded.is_relative)
+        prediction = Prediction(encoded.prediction, trust, in_domain, encoded.floor_and_top)
         # Blur changes the network's own scale, so nothing is carried into it or out of it.
         cues = {} if encoded.fault else self._recall(encoded.thumbnail, prediction)
         for name, cue in self._measure(encoded, prediction).items():

@@ -19,7 +19,7 @@ _GRID = (56, 42)
 _LEVEL = math.cos(math.radians(20))
 """How closely a surface's normal must point up."""
 _STEEPEST = math.cos(math.radians(60))
-"""Looking down more steeply than this, a camera without tf cannot tell the ground from a wall."""
+"""Looking down more steeply than this without tf, only its look tells the ground from a wall."""
 _ABOUT_LEVEL = math.cos(math.radians(12))
 _BAND = 0.06
 """The relative error in height within which points are of one plane."""
@@ -28,6 +28,9 @@ _MIN_PART = 0.015
 _LOWEST_TOP = 0.3
 """Metres: nothing that could be taken for the ground is lower, such as a bed or a coffee table."""
 _ABOVE_TABLES = 0.9
+_FLOOR, _NO_FLOOR, _LOOKS_LEVEL = 0.2, 0.05, 0.4
+"""Mean chances over a plane. In photographs, floors have over the first, and the tops of furniture
+under the second; both have over the third of being level, which walls do not."""
 _CLOSE_UP = 0.75
 """True over predicted depth where a table is near: the network reads those too far."""
 
@@ -43,12 +46,21 @@ class Plane:
     rays: Reals
     part: float
     """Of the picture."""
+    floor: float
+    """The chance that it is a floor, by its look; NaN if unknown."""
 
 
-def level_planes(depth: Floats, camera: Camera, up: Reals | None, rotation: int = 0) -> list[Plane]:
+def level_planes(
+    depth: Floats,
+    camera: Camera,
+    up: Reals | None,
+    rotation: int = 0,
+    floor_and_top: Floats | None = None,
+) -> list[Plane]:
     """Find the lowest level plane of a depth map, which may have holes, and then the largest.
 
     Without `up`, level is what most surfaces are that the upright camera could be looking down at.
+    It may be looking straight down only at what `floor_and_top` says is no wall.
     """
     places, rays = _grid(camera)
     points = rays * cv2.resize(depth, _GRID, interpolation=cv2.INTER_NEAREST_EXACT)[..., None]
@@ -57,9 +69,13 @@ def level_planes(depth: Floats, camera: Camera, up: Reals | None, rotation: int 
     known = np.isfinite(normals).all(axis=1) & np.isfinite(points[1:-1, 1:-1, 0]).ravel()
     total, fewest = len(known), _MIN_PART * len(known)
     normals = normals[known]
-    places, rays, points = (a[1:-1, 1:-1].reshape(total, -1)[known] for a in (places, rays, points))
+    looks = places * np.nan if floor_and_top is None else cv2.resize(floor_and_top, _GRID)
+    places, rays, points, looks = (
+        a[1:-1, 1:-1].reshape(total, -1)[known] for a in (places, rays, points, looks)
+    )
+    looks_level = looks.sum(axis=1) > _LOOKS_LEVEL
     guessed, image_up = up is None, np.array(UP[rotation], float)
-    up = _commonest_level(normals, image_up) if up is None else up
+    up = _commonest_level(normals, looks_level, image_up) if up is None else up
     # The network's planes lean a little, and all the same way.
     leaning = up
     for _ in range(2):
@@ -76,8 +92,9 @@ def level_planes(depth: Floats, camera: Camera, up: Reals | None, rotation: int 
             if on_it.sum() < fewest:
                 return None
         height = 1 / float(np.linalg.norm(plane))
-        found = Plane(-height * plane, height, places[on_it], rays[on_it], on_it.sum() / total)
-        is_wall = guessed and found.up @ image_up < _STEEPEST
+        part, floor = on_it.sum() / total, looks[on_it, 0].mean()
+        found = Plane(-height * plane, height, places[on_it], rays[on_it], part, floor)
+        is_wall = guessed and found.up @ image_up < _STEEPEST and looks_level[on_it].mean() < 0.5
         return found if found.up @ leaning > _LEVEL and not is_wall else None
 
     logs = np.log(np.maximum(-(points @ leaning), 1e-6))
@@ -101,8 +118,9 @@ def measured_ground(metres: Floats, camera: Camera) -> Ground | None:
 def ground_cue(prediction: Prediction, camera: Camera, ground: Ground, rotation: int) -> Cue | None:
     """Return what the ground says; None if it is out of view, or may be the top of something.
 
-    A plane is doubted if the network puts it higher than the ground by the height of furniture, or
-    if it fills the view as a table would, from a camera that is high enough to look down on one.
+    A plane that looks like a floor is believed. Any other is doubted if the network puts it higher
+    than the ground by the height of furniture. From a camera that is high enough to look down on a
+    table, it is also doubted if it looks like one, or fills the view as one would.
     """
 
     def drops(plane: Plane) -> Reals:
@@ -111,7 +129,7 @@ def ground_cue(prediction: Prediction, camera: Camera, ground: Ground, rotation:
     def seen(plane: Plane) -> float:
         return float(np.median(prediction.at(plane.places) * drops(plane)))
 
-    planes = level_planes(prediction.depth, camera, ground.up, rotation)
+    planes = level_planes(prediction.depth, camera, ground.up, rotation, prediction.floor_and_top)
     if not planes:
         return None
     (plane, largest), above_tables = (planes[0], planes[-1]), ground.height > _ABOVE_TABLES
@@ -126,10 +144,10 @@ def ground_cue(prediction: Prediction, camera: Camera, ground: Ground, rotation:
             return _from_a_level_camera(prediction, camera, ground.height, plane, rotation)
         # The plane's slope is then a guess too, which counts for more the farther away it lies.
         error += 0.04 / float(np.median(drops(plane)))
-    if prediction.in_domain:
+    if prediction.in_domain and not plane.floor > _FLOOR:
         if ground.height - seen(plane) > max(_LOWEST_TOP, 0.22 * ground.height):
             return None
-        if above_tables and plane.part > 0.3:
+        if above_tables and (plane.part > 0.3 or plane.floor < _NO_FLOOR):
             # A network that doubts its scale has noticed if this is a close-up, and allowed for it.
             doubted = prediction.trust.scale > MAX_STDDEV
             if ground.height > (1.25 if doubted else _CLOSE_UP) * seen(plane):
@@ -162,10 +180,11 @@ def _grid(camera: Camera) -> tuple[Reals, Reals]:
     return places, camera.rays(places * camera.size - 0.5).astype(np.float64)
 
 
-def _commonest_level(normals: Reals, image_up: Reals) -> Reals:
-    pitches = np.radians(np.arange(-10, 56, 5))
+def _commonest_level(normals: Reals, looks_level: Mask, image_up: Reals) -> Reals:
+    pitches = np.radians(np.arange(-10, 91, 5))
     options = np.outer(np.cos(pitches), image_up) - np.outer(np.sin(pitches), (0, 0, 1))
-    votes = np.maximum(normals @ options.T - _LEVEL, 0).sum(axis=0)
+    may_vote = looks_level[:, None] | (np.cos(pitches) > _STEEPEST + 0.01)
+    votes = (np.maximum(normals @ options.T - _LEVEL, 0) * may_vote).sum(axis=0)
     return np.asarray(options[votes.argmax()])
 
 
