@@ -8,14 +8,16 @@ import numpy as np
 import pytest
 import torch
 
+from support.datasets import make_scene
 from support.training import refusal, train
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.pictures import write_picture
+from vrd_depth_ros.datasets import Scene, read_dataset
 from vrd_depth_ros.datasets.masks import Instance
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.networks.base import Depth
 from vrd_depth_ros.training.depth_loss import depth_loss
-from vrd_depth_ros.training.photos import Photo, label_of, read_photos
+from vrd_depth_ros.training.photos import Photo, boxed_photo, label_of, read_photos
 from vrd_depth_ros.training.ray_casting import Solid, render
 from vrd_depth_ros.training.samples import OTHER_DOUBT, ROOM_DOUBT, Sample, Worth
 from vrd_depth_ros.training.textured_scenes import rendered
@@ -81,15 +83,23 @@ def test_a_views_depth_follows_how_large_things_look(seed):
 
 
 def test_a_cup_gives_a_photograph_its_metres_whatever_the_teacher_says(photos):
-    photo = read_photos([photos])[0]
+    photo = read_photos(photos)[1]
     rgb, shape = np.zeros((240, 320, 3), np.uint8), np.full((24, 32), 7, np.float32)
     depth, worth = label_of(photo, rgb, shape, FOCAL, None)
     assert depth == pytest.approx(0.11 * FOCAL * np.sqrt(240 * 320) / 60, rel=1e-3)
     assert worth.doubt == OTHER_DOUBT and worth.scale < 1
 
 
-def test_a_wide_room_takes_its_metres_from_its_middle(tmp_path):
-    rgb, photo = np.zeros((240, 320, 3), np.uint8), Photo(tmp_path)
+def test_a_labelled_box_gives_metres_from_its_middle_although_the_file_is_smaller():
+    scene = Scene("a", "a", "a", (640, 480), ("bottle",), np.float32([[200, 120, 280, 360]]))
+    shape = np.full((120, 160), 9, np.float32)
+    shape[40:80, 54:67] = 3
+    depth, _ = label_of(boxed_photo(scene), np.zeros((240, 320, 3), np.uint8), shape, FOCAL, None)
+    assert depth[60, 60] == pytest.approx(0.21 * FOCAL * np.sqrt(480 * 640) / 240, rel=1e-3)
+
+
+def test_a_wide_room_takes_its_metres_from_its_middle():
+    rgb, photo = np.zeros((240, 320, 3), np.uint8), Photo(make_scene([]))
     depth, worth = label_of(photo, rgb, None, FOCAL, lambda crop: np.full((9, 9), 3, np.float32))
     assert depth[60, 80] == pytest.approx(5) and depth[0, 0] == 0
     assert (worth.shape, worth.doubt) == (0, ROOM_DOUBT)
@@ -111,14 +121,15 @@ def test_a_label_without_a_scale_does_not_move_the_scale():
     assert float(near) == pytest.approx(float(far), abs=1e-4)
 
 
-def test_photographs_are_learnt_from_and_recorded(fast, frames, photos, monkeypatch):
+def test_photographs_are_learnt_from_and_recorded(fast, frames, photos, labelled, monkeypatch):
     # The real teacher has a test of its own.
     ramp = {"depth": torch.linspace(1, 3, 24)[:, None].expand(24, 32)}
     monkeypatch.setattr("vrd_depth_ros.training.teacher.Teacher._predict", lambda *_: ramp)
     words = ("depth", "--from", fast, "--data", frames, "--out", photos / "out", "--steps", 2)
     assert "holds no picture" in refusal(*words, "--pictures", fast)
-    train(*words, "--pictures", photos, "--teach", 2, "--views", 16)
+    train(*words, "--pictures", photos, "--labelled", labelled, "--teach", 3, "--views", 16)
     bundle = open_bundle(photos / "out")
+    assert bundle.manifest.training_data[-2].dataset == read_dataset(labelled, "train").kind
     assert (
         bundle.manifest.training_data[-1].dataset,
         len(bundle.seen - open_bundle(fast).seen),

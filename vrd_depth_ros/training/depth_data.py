@@ -1,23 +1,28 @@
 """The mix of measured, taught and rendered pictures that a depth network learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from vrd_depth_ros.camera.pictures import read_picture
 from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.datasets import Dataset, Scene
-from vrd_depth_ros.datasets.files import fingerprint, picture_size
+from vrd_depth_ros.datasets.files import fingerprint
 from vrd_depth_ros.model.runner import network_input
 from vrd_depth_ros.networks.base import ImageNetwork
 from vrd_depth_ros.networks.model import load_networks
 from vrd_depth_ros.training.draft import Draft
 from vrd_depth_ros.training.errors import TrainingError
-from vrd_depth_ros.training.photos import Guess, Photo, photographed, read_photos
+from vrd_depth_ros.training.photos import (
+    Guess,
+    boxed_photo,
+    in_teaching_order,
+    photographed,
+    read_photos,
+)
 from vrd_depth_ros.training.samples import Source, measured
 from vrd_depth_ros.training.teacher import label_all
 from vrd_depth_ros.training.textured_scenes import rendered
@@ -29,9 +34,11 @@ _NEAREST_ROOM = 1.5
 
 @dataclass(frozen=True)
 class Photographs:
-    """Folders of pictures with no depth."""
+    """Pictures with no depth."""
 
     folders: Sequence[Path] = ()
+    labelled: Sequence[Dataset] = ()
+    """Datasets whose boxes tell their pictures' sizes."""
     teach: int | None = None
     """How many of them the teacher labels; None for all."""
     views: int | None = None
@@ -43,28 +50,34 @@ def sources_of(
 ) -> tuple[list[Source], list[Dataset]]:
     """Return what to draw from, and the photographs as datasets for the bundle's record."""
     spec = draft.manifest.depth
-    frames = measured(scenes, spec, general=bool(extra.folders))
-    if not extra.folders:
+    loose = [photo for folder in extra.folders for photo in read_photos(folder)]
+    datasets = [replace(d, scenes=tuple(s for s in d.scenes if s.picture)) for d in extra.labelled]
+    if bare := next((d for d in datasets if not d.scenes), None):
+        raise TrainingError(
+            f"The {bare.kind} {bare.split} data has no pictures. Name a split that does."
+        )
+    photos = in_teaching_order(loose + [boxed_photo(s) for d in datasets for s in d.scenes])
+    frames = measured(scenes, spec, general=bool(photos))
+    if not photos:
         return [frames], []
     if spec.focal is None:
-        raise TrainingError("Only the fast preset learns from --pictures. Leave that out.")
-    photos = read_photos(extra.folders)
+        raise TrainingError(
+            "Only the fast preset learns from pictures with no depth. Leave them out."
+        )
+    if loose:
+        datasets.append(Dataset("photos", "all", tuple(photo.scene for photo in loose)))
     taught = photos[: extra.teach]
-    label_all([partial(read_picture, photo.path) for photo in taught])
+    label_all([photo.scene.rgb for photo in taught])
     start = draft.inherited("depth")
     sources = [frames._replace(weight=MEASURED)]
-    sources.append(rendered([photo.path for photo in photos], spec.focal)._replace(weight=RENDERED))
+    textures = [photo.scene.picture for photo in photos if photo.scene.picture]
+    sources.append(rendered(textures, spec.focal)._replace(weight=RENDERED))
     for part, weight in ((taught, TAUGHT), (photos[len(taught) :], SIZED)):
         if part:
             source = photographed(part, part is taught, spec.focal, _guess(draft))
             identity = source.identity, start and fingerprint(start)
             sources.append(Source(source.draw, weight, identity))
-    return sources, [Dataset("photos", "all", tuple(map(_scene, photos)))]
-
-
-def _scene(photo: Photo) -> Scene:
-    name = photo.path.stem
-    return Scene(name, fingerprint(photo.path), name, picture_size(photo.path), picture=photo.path)
+    return sources, datasets
 
 
 def _guess(draft: Draft) -> Guess:

@@ -13,9 +13,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vrd_depth_ros.camera.pictures import read_picture
 from vrd_depth_ros.core.arrays import Floats, Pixels
-from vrd_depth_ros.datasets.files import pictures_in
+from vrd_depth_ros.datasets import Scene
+from vrd_depth_ros.datasets.files import fingerprint, picture_size, pictures_in
 from vrd_depth_ros.datasets.masks import Instance, read_instances
 from vrd_depth_ros.training.cache import file_identity
 from vrd_depth_ros.training.errors import TrainingError
@@ -46,10 +46,12 @@ Guess = Callable[[Pixels], Floats | None]
 
 @dataclass(frozen=True)
 class Photo:
-    """A picture's file, and its objects if `instances.json` beside it lists them."""
+    """A picture, and its objects if they are known."""
 
-    path: Path
+    scene: Scene
     instances: Sequence[Instance] = ()
+    boxed: bool = False
+    """The objects' outlines are only their boxes."""
 
     @cached_property
     def is_of_small_things(self) -> bool:
@@ -58,23 +60,43 @@ class Photo:
         return "car" not in labels and any(LENGTHS.get(name, (1,))[0] < 0.45 for name in labels)
 
 
-def read_photos(folders: Sequence[Path]) -> list[Photo]:
-    """List the folders' pictures in the order in which a teacher's time is best spent on them.
+def read_photos(folder: Path) -> list[Photo]:
+    """List a folder's pictures, with the objects of its `instances.json` if it has one."""
+    instances = read_instances(folder) or {}
+    if not (pictures := pictures_in(folder)):
+        raise TrainingError(f"{folder} holds no picture. Name a folder of photographs.")
+    return [
+        Photo(
+            Scene(stem, fingerprint(path), stem, picture_size(path), picture=path),
+            instances.get(stem, ()),
+        )
+        for stem, path in pictures.items()
+    ]
+
+
+def boxed_photo(scene: Scene) -> Photo:
+    """Return a labelled picture as a photograph."""
+    corners = scene.boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].tolist()
+    boxes = zip(scene.labels, corners, strict=True)
+    return Photo(scene, [Instance(label, [outline]) for label, outline in boxes], boxed=True)
+
+
+def in_teaching_order(photos: Sequence[Photo]) -> list[Photo]:
+    """Put pictures in the order in which a teacher's time is best spent on them.
 
     Close-ups come most often, then traffic and unlabelled pictures, since RGB-D sets lack those.
     """
-    photos = []
-    for folder in folders:
-        instances = read_instances(folder) or {}
-        if not (pictures := pictures_in(folder)):
-            raise TrainingError(f"{folder} holds no picture. Name a folder of photographs.")
-        photos += [Photo(path, instances.get(stem, ())) for stem, path in pictures.items()]
+
+    def shuffled(some: list[Photo]) -> list[Photo]:
+        return [some[n] for n in np.random.default_rng(0).permutation(len(some))]
+
+    boxed = shuffled([photo for photo in photos if photo.boxed])
+    photos = [photo for photo in photos if not photo.boxed]
     near = [photo for photo in photos if photo.is_of_small_things]
     others = [photo for photo in photos if photo.instances and not photo.is_of_small_things]
     others.sort(key=lambda photo: -sum(each.label == "car" for each in photo.instances))
-    plain = [photo for photo in photos if not photo.instances]
-    plain = [plain[n] for n in np.random.default_rng(0).permutation(len(plain))]
-    kinds = ((near, 2.0), (others, 1.0), (plain, 1.5))
+    plain = shuffled([photo for photo in photos if not photo.instances])
+    kinds = ((near, 2.0), (others, 1.0), (plain, 1.5), (boxed, 1.0))
     turns = [(n / pace, photo) for kind, pace in kinds for n, photo in enumerate(kind)]
     return [photo for _, photo in sorted(turns, key=lambda turn: turn[0])]
 
@@ -85,7 +107,7 @@ def photographed(photos: Sequence[Photo], teach: bool, focal: float, guess: Gues
 
     def draw(random: np.random.Generator) -> Sample:
         for number in random.permutation(len(photos)).tolist():
-            rgb = read_picture(photos[number].path)
+            rgb = photos[number].scene.rgb()
             if number not in labels:
                 shape = teacher.depth(rgb) if teach else None
                 labels[number] = label_of(photos[number], rgb, shape, focal, guess)
@@ -93,7 +115,7 @@ def photographed(photos: Sequence[Photo], teach: bool, focal: float, guess: Gues
                 return Sample(rgb, *label)
         raise TrainingError("No picture that the teacher skips has a known size. Raise --teach.")
 
-    identity = [(file_identity(photo.path), photo.instances) for photo in photos]
+    identity = [(file_identity(photo.scene.picture), photo.instances) for photo in photos]
     return Source(draw, len(photos), (identity, teach))
 
 
@@ -101,7 +123,7 @@ def label_of(
     photo: Photo, rgb: Pixels, shape: Floats | None, focal: float, guess: Guess
 ) -> tuple[Floats, Worth] | None:
     """Scale the teacher's `shape` by whatever tells the size; None if there is neither."""
-    metres, weights = _by_sizes(photo, rgb, focal)
+    metres, weights = _by_sizes(photo, focal)
     if by_sizes := bool(weights.any()):
         belief = 0.6 if photo.is_of_small_things else 0.3
     else:
@@ -118,10 +140,10 @@ def label_of(
     return depth, Worth(belief, taught, taught, ROOM_DOUBT if is_room else OTHER_DOUBT)
 
 
-def _by_sizes(photo: Photo, rgb: Pixels, focal: float) -> tuple[Floats, Floats]:
+def _by_sizes(photo: Photo, focal: float) -> tuple[Floats, Floats]:
     """Return the depth of each whole object of a usual size, and the weight of its pixels."""
     metres, weights = np.zeros((2, *_SIZE[::-1]), np.float32)
-    size = np.array(rgb.shape[1::-1])
+    size = np.array(photo.scene.size)
     for instance in photo.instances:
         if len(instance.outlines) != 1 or len(outline := instance.outlines[0]) < 3:
             continue
@@ -135,6 +157,8 @@ def _by_sizes(photo: Photo, rgb: Pixels, focal: float) -> tuple[Floats, Floats]:
             continue
         if seen < 12:
             continue
+        if photo.boxed:
+            outline = (outline + (low + high) / 2) / 2  # A box's corners show something else.
         mask = np.zeros(_SIZE[::-1], np.uint8)
         own = cv2.fillPoly(mask, [(outline * _SIZE / size).astype(np.int32)], (1,)) > 0
         # What the frame cuts off is larger than it looks.

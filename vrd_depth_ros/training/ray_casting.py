@@ -1,15 +1,16 @@
 """A small ray caster: textured boxes, cylinders and ellipsoids, with exact depth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Literal
 
 import cv2
 import numpy as np
+from scipy.ndimage import find_objects
 
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.transforms import Pose
-from vrd_depth_ros.core.arrays import Floats, Pixels
+from vrd_depth_ros.core.arrays import Floats, Indices, Pixels
 
 _CORNERS = np.array(list(product((-1, 1), repeat=3)), float)
 _ROUND_AXES = {"box": 0, "cylinder": 2, "ellipsoid": 3}
@@ -23,37 +24,51 @@ class Solid:
     centre: np.ndarray
     half_size: np.ndarray
     rotation: np.ndarray
-    texture: Floats
+    texture: Floats = field(default_factory=lambda: np.full((1, 1, 3), 128, np.float32))
     """[h, w, 3], repeated in mirror images."""
-    texels: float
+    texels: float = 1.0
     """Per metre."""
     hollow: bool = False
     """It has no top, and is seen from within, as a cup, a bin or a room is."""
+
+
+def cast(solids: list[Solid], camera: Camera, pose: Pose) -> tuple[Floats, Indices]:
+    """Return each pixel's metres and the index of its solid; infinity and -1 for none."""
+    depth = np.full(camera.size[::-1], np.inf, np.float32)
+    shown = np.full(depth.shape, -1)
+    for index, solid in enumerate(solids):
+        if (window := _window(solid, camera, pose)) is not None:
+            reach = _reach(solid, *_own_rays(solid, camera, pose, window))
+            shown[window][reach < depth[window]] = index
+            np.minimum(depth[window], reach, out=depth[window])
+    return depth, shown
 
 
 def render(
     solids: list[Solid], camera: Camera, pose: Pose, light: np.ndarray
 ) -> tuple[Pixels, Floats]:
     """Return the picture and its metres; 0 where nothing is. `light` points at a distant lamp."""
+    depth, shown = cast(solids, camera, pose)
+    depth[shown < 0] = 0
+    colour = np.zeros((*depth.shape, 3), np.float32)
+    for index, window in enumerate(find_objects(shown + 1)):
+        if window:
+            origin, rays = _own_rays(solids[index], camera, pose, window)
+            shaded = _shaded(solids[index], origin + rays * depth[window], rays, light)
+            np.copyto(colour[window], shaded, where=shown[window][..., None] == index)
+    return np.clip(colour * _in_the_open(depth)[..., None], 0, 255).astype(np.uint8), depth
+
+
+def _own_rays(
+    solid: Solid, camera: Camera, pose: Pose, window: tuple[slice, slice]
+) -> tuple[Floats, Floats]:
+    """Return the camera's place and its [3, rows, columns] rays, where the solid spans -1 to 1."""
     across = (np.arange(camera.width, dtype=np.float32) - camera.cx) / camera.fx
     down = (np.arange(camera.height, dtype=np.float32)[:, None] - camera.cy) / camera.fy
-    depth = np.full(camera.size[::-1], np.inf, np.float32)
-    colour = np.zeros((*depth.shape, 3), np.float32)
-    for solid in solids:
-        if (window := _window(solid, camera, pose)) is None:
-            continue
-        # In the solid's own units it fills the cube from -1 to 1. Arrays are [3, rows, columns].
-        own = solid.rotation.T / solid.half_size[:, None]
-        origin = (own @ (pose[:3, 3] - solid.centre)).astype(np.float32)[:, None, None]
-        x, y, z = (own @ pose[:3, :3]).T.astype(np.float32)[:, :, None, None]
-        rays = x * across[window[1]] + y * down[window[0]] + z
-        reach = _reach(solid, origin, rays)
-        if (nearest := reach < depth[window]).any():
-            points = origin + rays * np.where(nearest, reach, 0)
-            np.copyto(colour[window], _shaded(solid, points, rays, light), where=nearest[..., None])
-            np.copyto(depth[window], reach, where=nearest)
-    depth[np.isinf(depth)] = 0
-    return np.clip(colour * _in_the_open(depth)[..., None], 0, 255).astype(np.uint8), depth
+    own = solid.rotation.T / solid.half_size[:, None]
+    origin = (own @ (pose[:3, 3] - solid.centre)).astype(np.float32)[:, None, None]
+    x, y, z = (own @ pose[:3, :3]).T.astype(np.float32)[:, :, None, None]
+    return origin, x * across[window[1]] + y * down[window[0]] + z
 
 
 def _window(solid: Solid, camera: Camera, pose: Pose) -> tuple[slice, slice] | None:

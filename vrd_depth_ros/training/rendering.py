@@ -1,7 +1,6 @@
 """Depth pictures of made-up rooms, with each thing's box."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import cv2
 import numpy as np
@@ -12,10 +11,10 @@ from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.rotation import normalise_boxes
 from vrd_depth_ros.camera.transforms import OPTICAL_AXES
 from vrd_depth_ros.core.arrays import Floats, Indices
+from vrd_depth_ros.training import ray_casting
 from vrd_depth_ros.training.furnishing import Reals, Room, Thing
 
 _SIZE = (192, 144)
-_CORNERS = np.array(list(product((0, 1), repeat=3)))
 _FEWEST_PIXELS = 14
 FLOOR, WALL = -1, -2
 
@@ -73,27 +72,17 @@ def cast(things: list[Thing], camera: Camera, turn: Reals, eye: Reals) -> tuple[
     ends[ends <= 0] = 12
     depth = np.minimum(ends.min(axis=0), 12).astype(np.float32)
     shown = np.where(ends[2] <= np.minimum(depth + 1e-4, 11), FLOOR, WALL)
+    solids, owners = [], []
     for index, thing in enumerate(things):
-        middle, (cos, sin) = (thing.low + thing.high) / 2, (np.cos(thing.yaw), np.sin(thing.yaw))
-        spin = np.array([(cos, -sin, 0), (sin, cos, 0), (0, 0, 1)], np.float32)
-        corners = ((_CORNERS - 0.5) * (thing.high - thing.low) @ spin.T + middle - eye) @ turn
-        if corners[:, 2].max() <= 0:
-            continue
-        window = np.s_[:, :]
-        if corners[:, 2].min() > 0.05:
-            seen = np.clip(camera.pixels(corners), 0, camera.size).astype(int)
-            (x0, y0), (x1, y1) = seen.min(axis=0), seen.max(axis=0) + 1
-            window = np.s_[y0:y1, x0:x1]
-        steps = 1 / np.tensordot(spin.T, rays[:, window[0], window[1]], 1)
-        for block in (thing.blocks - middle - (eye - middle) @ spin).astype(np.float32):
-            first, second = block[:, :, None, None] * steps
-            enter, leave = (
-                np.minimum(first, second).max(axis=0),
-                np.maximum(first, second).min(axis=0),
-            )
-            hit = (enter < leave) & (enter > 0.15) & (enter < depth[window])
-            depth[window][hit], shown[window][hit] = enter[hit], index
-    return depth, shown
+        middle, spin = (thing.low + thing.high) / 2, Rotation.from_euler("z", thing.yaw).as_matrix()
+        for low, high in thing.blocks:
+            centre = middle + spin @ ((low + high) / 2 - middle)
+            solids.append(ray_casting.Solid("box", centre, np.maximum(high - low, 1e-6) / 2, spin))
+            owners.append(index)
+    pose = np.eye(4)
+    pose[:3] = np.column_stack([turn, eye])
+    reach, solid = ray_casting.cast(solids, camera, pose)
+    return np.minimum(reach, depth), np.where(reach < depth, np.array([*owners, 0])[solid], shown)
 
 
 def waves(random: np.random.Generator, shape: tuple[int, ...], cells: int) -> Floats:

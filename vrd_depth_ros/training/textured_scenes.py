@@ -23,7 +23,9 @@ from vrd_depth_ros.training.ray_casting import Solid, render
 from vrd_depth_ros.training.samples import OTHER_DOUBT, ROOM_DOUBT, Sample, Source, Worth
 
 _SIZE = (400, 300)
-_TABLE_SHARE = 0.7
+_TABLE_SHARE = 0.55
+_LOOKING_DOWN = 0.35
+"""Of the views of a floor, those aimed at one thing on it."""
 _TABLE_HEIGHT = 0.75
 
 
@@ -94,6 +96,11 @@ class _Stage:
                 centre = np.append(place + (sides - 0.03) * corner, height / 2)
                 self.solids.append(replace(top, centre=centre, half_size=leg))
         height = random.triangular(0.15, 1.4, 1.7)
+        if random.random() < _LOOKING_DOWN:
+            # Without these, a thing on a plain surface would always be a small one on a table.
+            thing, away = self.solids[2].centre, random.uniform(0.8, 2.2)
+            place = np.array([thing[0], max(thing[1] - away, -0.95 * half[1]), height])
+            return self._camera(place, math.atan2(height - thing[2], thing[1] - place[1]))
         place = np.array([random.uniform(-0.5, 0.5), -0.9 * half[1], height])
         return self._camera(place, math.radians(random.normal(16 * height, 10)))
 
