@@ -19,11 +19,13 @@ from vrd_depth_ros.datasets import read_dataset
 from vrd_depth_ros.evaluation.annotated import AnnotatedRecall, annotated_pairs
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.networks.model import load_networks
+from vrd_depth_ros.networks.paper.laina import DepthNetwork
 from vrd_depth_ros.papers.depth_relations import fusion
 from vrd_depth_ros.papers.depth_relations.depth_maps import destinations
 from vrd_depth_ros.papers.depth_relations.pairs import Pairs
 from vrd_depth_ros.papers.depth_relations.tables import TABLE_1, TABLE_2, largest_changes
 from vrd_depth_ros.training.corpus import Corpus
+from vrd_depth_ros.training.narrow_start import NARROWING, widen
 from vrd_depth_ros.training.recipe import Schedule
 from vrd_depth_ros.training.schedules import published_schedule
 
@@ -120,6 +122,31 @@ def test_the_plot_shows_the_tenth_of_predicates_that_moves_most():
     before = AnnotatedRecall(names, ranks={"k=all": [("p0", 0), ("p1", 99), ("p1", 0), ("p2", 0)]})
     after = AnnotatedRecall(names, ranks={"k=all": [("p0", 99), ("p1", 0), ("p1", 0), ("p2", 0)]})
     assert list(largest_changes(before, after).items()) == [("p0", -100), ("p1", 50)]
+
+
+def test_an_interval_weighs_images_by_their_rows_and_pairs_them_with_the_baselines():
+    def recall(*ranks):
+        rows = [("on", rank) for rank in ranks] * 30
+        return AnnotatedRecall(["on"], ranks={"k=all": rows}, rows_per_image=[3, 1] * 30)
+
+    mean, low, high = recall(0, 0, 0, 99).interval(50)
+    assert 60 < low < mean == 75 < high < 90
+    assert recall(0, 0, 0, 99).interval(50, recall(0, 0, 0, 99)) == (0, 0, 0)
+    assert recall(0, 0, 0, 99).interval(50, recall(0, 99, 99, 0))[0] == pytest.approx(25)
+
+
+def test_widening_the_decoder_keeps_its_depth_and_parts_the_copies(paper):
+    network = DepthNetwork(open_bundle(paper).manifest.pretrained["image"])
+    published = {name: value.shape for name, value in network.state_dict().items()}
+    network.new_decoder(NARROWING)
+    maps = torch.randn(2, network.encoder.num_features, 3, 4)
+    for _ in range(30):
+        network.train().decode(maps)
+    narrow = network.eval().decode(maps)
+    widen(network)
+    assert {name: value.shape for name, value in network.state_dict().items()} == published
+    assert (network.eval().decode(maps) - narrow).abs().max() < 0.01 * narrow.std()
+    assert not torch.equal(*network.metres[1].weight[0, :2])
 
 
 def test_depth_maps_are_written_for_a_whole_dataset(paper, labelled, tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.datasets.scene import Scene, Triple
 from vrd_depth_ros.evaluation.matching import MIN_IOU, inclusive_iou
+from vrd_depth_ros.evaluation.recall import bootstrap
 
 KS = (50, 100)
 Phrase = tuple[str, str, str]
@@ -42,12 +43,14 @@ class AnnotatedRecall:
     """The result of `phrases_of`; without it there are no zero-shot figures."""
     ranks: dict[str, list[tuple[str, float]]] = field(default_factory=dict)
     """By setting: each row's predicate, and the rank of the prediction that matched it."""
+    rows_per_image: list[int] = field(default_factory=list)
 
     def add(self, scene: Scene, scores: Floats) -> None:
         """Count a scene's [N, N, P] scores, of which only the annotated pairs' are read."""
         pairs = annotated_pairs(scene)
         if not pairs:
             return
+        self.rows_per_image.append(len(scene.relations))
         offered = np.array([scores[pair] for pair in pairs])
         best = np.arange(offered.shape[1]) == offered.argmax(1)[:, None]
         rows = {"": list(scene.relations)}
@@ -65,6 +68,16 @@ class AnnotatedRecall:
         """Return R@K."""
         rows = self.ranks.get(setting)
         return 100 * sum(rank < k for _, rank in rows) / len(rows) if rows else nan
+
+    def interval(
+        self, k: int, baseline: "AnnotatedRecall | None" = None
+    ) -> tuple[float, float, float]:
+        """Return R@K, or its gain over a baseline on the same images, with its 95% interval."""
+        hits = 100 * np.array([rank < k for _, rank in self.ranks["k=all"]])
+        if baseline:
+            hits -= 100 * np.array([rank < k for _, rank in baseline.ranks["k=all"]])
+        images = np.split(hits, np.cumsum(self.rows_per_image)[:-1])
+        return bootstrap([each.mean() for each in images], self.rows_per_image)
 
     def per_predicate(self, k: int, setting: str = "k=all") -> dict[str, float]:
         """Return R@K of each predicate present."""

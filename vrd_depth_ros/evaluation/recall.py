@@ -78,15 +78,21 @@ class Recall:
         return [_share(ranks, k) for ranks in chosen if ranks]
 
 
-def bootstrap(values: Sequence[float], seed: int = 0) -> tuple[float, float, float]:
+def bootstrap(
+    values: Sequence[float], weights: Sequence[float] | None = None
+) -> tuple[float, float, float]:
     """Return the mean of per-image values and its 95% interval."""
     if not len(values):
         return nan, nan, nan
-    random = np.random.default_rng(seed)
-    sample = np.asarray(values)
-    means = [random.choice(sample, len(sample)).mean() for _ in range(2000)]
+    sample, counts = (
+        np.asarray(values),
+        np.ones(len(values)) if weights is None else np.asarray(weights),
+    )
+    random = np.random.default_rng(0)
+    draws = (random.choice(len(sample), len(sample)) for _ in range(2000))
+    means = [np.average(sample[drawn], weights=counts[drawn]) for drawn in draws]
     low, high = np.percentile(means, [2.5, 97.5])
-    return float(sample.mean()), float(low), float(high)
+    return float(np.average(sample, weights=counts)), float(low), float(high)
 
 
 def gain(

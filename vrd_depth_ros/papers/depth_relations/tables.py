@@ -35,19 +35,25 @@ COLUMNS = {
     "Zero-shot R@100": (100, "zero-shot k=all"),
     "k=1 R@50": (50, "k=1"),
 }
-FIGURE_4 = ("class", "class,location,appearance", "alexnet")
+WHOLE = "alexnet"
+FIGURE_4 = ("class", "class,location,appearance", WHOLE)
 SHOWN_SHARE = 0.1
 
 
 def tables(results: Results) -> Report:
     """Return the rows of both tables that the results cover."""
 
+    def row(name: str) -> Row:
+        recall = results[name]
+        cells: dict[str, str | float] = {column: recall.at(*at) for column, at in COLUMNS.items()}
+        cells["R@50's 95% interval"] = "{1:.1f} to {2:.1f}".format(*recall.interval(50))
+        if WHOLE in results:
+            gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(*recall.interval(50, results[WHOLE]))
+            cells["R@50 against all four cues"] = "" if name == WHOLE else gain
+        return cells
+
     def rows(heading: str, titles: Mapping[str, str]) -> list[Row]:
-        return [
-            {heading: title, **{column: results[name].at(*at) for column, at in COLUMNS.items()}}
-            for name, title in titles.items()
-            if name in results
-        ]
+        return [{heading: title, **row(name)} for name, title in titles.items() if name in results]
 
     ranks = results["frequency"].ranks
     return Report(
