@@ -201,6 +201,22 @@ def test_motion_abstains_without_a_baseline(options):
     assert walk(**options)[0].scale.source == "network"
 
 
+def test_motion_gives_the_scale_again_when_a_short_recording_loops():
+    estimator = ScaleEstimator()
+    for wrong in (2, 1.2):
+        for step, pose in enumerate(SIDEWAYS[:7]):
+            rgb, truth = render(pose)
+            result = estimator.update(encoded(rgb, truth * wrong, seconds=step / 5, pose=pose))
+    assert scale_of(result, truth) == pytest.approx(1, abs=0.1)
+
+
+def test_holes_are_not_filled_where_a_fisheye_has_no_ray():
+    rayless, holed = np.zeros((120, 160), bool), TRUTH.copy()
+    rayless[:, :10], holed[:, :40] = True, np.nan
+    frame = replace(encoded(RGB, TRUTH, sensor_depth=holed), rayless=rayless, fill_holes=True)
+    assert np.isnan(frame.depth[:, :18]).all() and np.isfinite(frame.depth[:, 22:]).all()
+
+
 def test_the_scale_holds_after_the_robot_stops():
     result, truth = walk(FORWARD + FORWARD[-1:] * 15)
     assert scale_of(result, truth) == pytest.approx(1, abs=0.1)

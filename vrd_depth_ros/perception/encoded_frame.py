@@ -113,13 +113,14 @@ class EncodedFrame:
     @property
     def predicted_metres(self) -> Floats | None:
         """The small map that serves wherever nothing is measured; None if none does."""
+        metres: Floats | None = self.prediction
         if self._carried_over is not None or not self.is_metric:
-            return self._carried_over
-        if self.is_measured:
-            return self._fitted if self.fill_holes else None
-        if self.rayless is None:
-            return self.prediction
-        return np.where(self.rayless, np.float32(math.nan), self.prediction)
+            metres = self._carried_over
+        elif self.is_measured:
+            metres = self._fitted if self.fill_holes else None
+        if metres is None or self.rayless is None:
+            return metres
+        return np.where(self.rayless, np.float32(math.nan), metres)
 
     @property
     def measured_cue(self) -> Floats | None:

@@ -117,7 +117,7 @@ class Pipeline:
             fill_holes=settings.fill_depth_holes,
             notices=self._notices(frame, withheld, settings.fill_depth_holes),
         )
-        if frame.ground and (kinds := self.view(encoded).kinds) is not None:
+        if frame.ground and (kinds := self.geometry(encoded).kinds) is not None:
             return replace(encoded, floor_and_top=rotate(kinds, -rotation)[..., :2])
         return encoded
 

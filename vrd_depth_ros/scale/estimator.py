@@ -90,7 +90,7 @@ class ScaleEstimator:
         correction, stddev = total.solve(prediction)
         self._guess = float(correction[0])
         if stddev > MAX_STDDEV:
-            return encoded
+            return replace(encoded, notices=encoded.notices | notices)
         kept = {k: text for k, text in encoded.notices.items() if k not in CAUSES}
         return replace(
             encoded,

@@ -55,7 +55,11 @@ class Motion:
         if self._views:
             last = self._views[-1]
             moved = math.dist(last.pose[:3, 3], frame.pose[:3, 3]) >= _STEP
-            if frame.stamp_ns < last.stamp_ns - _MEMORY:
+            if (
+                frame.stamp_ns < self._views[0].stamp_ns + _INTERVAL
+                and frame.stamp_ns < last.stamp_ns
+            ):
+                # Time has gone back, as when a bag loops. A frame that is merely late is newer.
                 self._views.clear()
                 return None
             if frame.stamp_ns - last.stamp_ns < _INTERVAL:

@@ -55,5 +55,5 @@ def widen(network: DepthNetwork) -> None:
 
 
 def _shared(weight: Tensor, axis: int, copies: int) -> Tensor:
-    shares = (0.5 + torch.rand_like(weight)).unflatten(axis, (-1, copies))
+    shares: Tensor = (0.5 + torch.rand_like(weight)).unflatten(axis, (-1, copies))
     return weight * (shares / shares.sum(axis + 1, keepdim=True)).flatten(axis, axis + 1)
