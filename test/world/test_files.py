@@ -87,6 +87,15 @@ def test_version_1_needs_only_its_first_keys(path, encoding):
     assert json.loads(world.to_json())["next_id"] == 8
 
 
+@pytest.mark.parametrize(("head", "added"), [({}, "8"), ({"next_id": 20}, "20")])
+def test_an_object_added_without_an_id_gets_one_that_was_never_given(path, head, added):
+    plant = {"label": "plant", "position": [5, 0, 0.4], "size": [0.4, 0.4, 0.8]}
+    path.write_text(json.dumps(VERSION_1 | head | {"objects": [CUP_1, TABLE_1, plant]}))
+    world = World.load(path)
+    assert world.ids() == ["3", "7", added]
+    assert json.loads(world.to_json())["next_id"] == int(added) + 1
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [

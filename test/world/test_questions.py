@@ -7,6 +7,8 @@ import pytest
 
 from support.worlds import AWAY, SECOND, Stage, eye, small_room
 from vrd_depth_ros.core.errors import InputError
+from vrd_depth_ros.graph.scene_graph import Relation
+from vrd_depth_ros.world.graph import WorldGraph
 from vrd_depth_ros.world.questions import approach
 from vrd_depth_ros.world.world import World
 
@@ -100,3 +102,34 @@ def test_the_goal_is_clear_of_the_table_and_faces_the_cup():
     (x, y, z), yaw = approach(found, 0.5)
     assert (x, y, z) == pytest.approx((5.45 + 0.5, 3.8, 0), abs=0.2)
     assert np.cos(yaw) < -0.99
+
+
+def stack(*things, surface=""):
+    """A loaded world in which each thing is on the next, as seen from 3 m along x."""
+    base = Stage().look().world.graph().objects[0]._replace(yaw=0, seen_from=(3, 0, 1), surface="")
+    objects = [
+        base._replace(id=str(number), label=label, position=(0, 0, z), size=size)
+        for number, (label, z, size) in enumerate(things)
+    ]
+    objects[-1] = objects[-1]._replace(surface=surface)
+    links = tuple(Relation(n, "on", n + 1, 0.9, 0.9) for n in range(len(things) - 1))
+    return World.of(WorldGraph("map", tuple(objects), links))
+
+
+APPLE, PLATE = ("apple", 0.8, (0.08, 0.08, 0.08)), ("plate", 0.75, (0.2, 0.2, 0.02))
+TABLE = ("table", 0.37, (2, 2, 0.74))
+
+
+def test_the_goal_is_clear_of_what_the_support_stands_on():
+    (found,) = stack(APPLE, PLATE, TABLE).find("apple")
+    assert (found.support.label, found.base.label) == ("plate", "table")
+    assert approach(found, 0.5)[0] == pytest.approx((1.5, 0, 0))
+    (found,) = stack(APPLE, PLATE, surface="surface").find("apple")
+    assert approach(found, 0.5)[0] == pytest.approx((3, 0, 0))
+
+
+def test_above_and_under_need_no_viewpoint():
+    world = stack(APPLE, PLATE, TABLE)
+    assert world.query("table", "under", "plate")
+    assert world.query("plate", "above", "table")
+    assert not world.query("apple", "below", "table")

@@ -344,6 +344,14 @@ def test_false_detections_do_not_pile_up_and_the_table_has_a_limit(monkeypatch):
     assert stage.labels() == ["chair", "dining table"]
 
 
+def test_a_full_world_forgets_its_oldest_objects_and_still_learns(monkeypatch):
+    monkeypatch.setattr(existence, "MAX_ROWS", 3)
+    stage = Stage().look()
+    stage.room.place("refrigerator", 0.4, 4.3)
+    assert stage.look(AWAY, 8).labels().count("refrigerator") == 1
+    assert len(stage.world) == 3
+
+
 @pytest.mark.filterwarnings("error")
 def test_no_numbers_in_a_view_spoil_the_world():
     random, stage = np.random.default_rng(0), Stage().look()
@@ -382,6 +390,8 @@ def test_a_view_needs_its_pose_and_intrinsics():
             stage.world.update(replace(view, **{lacking: None}))
     with pytest.raises(InputError, match="odom must be a finite 4x4"):
         stage.world.update(view, odom=np.zeros((4, 4)))
+    stage.world.update(view)
+    assert stage.look(HOME, 2).labels() == ALL, "The refused view still counts once it is mended."
 
 
 def test_clearing_gives_no_id_again():

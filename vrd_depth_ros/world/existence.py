@@ -11,6 +11,8 @@ _CONFIRMED, _WITHDRAWN, _MISS = 2.5, 1.6, 0.35
 """Of an object's merit, which is its support, less so much for each miss."""
 _MANY_MISSES = 1.0
 _CANDIDATE_SECONDS, _GONE_SECONDS = 120.0, 600.0
+_TRIAL_SECONDS = 5.0
+"""For so long after a detection, a candidate outranks the oldest objects of a full table."""
 _WALKING, _WALKED_AWAY = 2.0, 3.0
 """Seconds since its last step in which a walker is on its way, and unseen until it has left."""
 
@@ -58,7 +60,10 @@ class Existence:
         store.remove((stale & ~table["shown"] & (table["serial"] > 0)).nonzero()[0])
         if (excess := len(store) - MAX_ROWS) > 0:
             rows = table["serial"].nonzero()[0]
-            store.remove(rows[np.lexsort((table["clock"][rows], table["shown"][rows]))[:excess]])
+            shown = table["shown"][rows]
+            # Without room for its newest candidates, a full world could confirm nothing more.
+            wanted = shown | (unseen[rows] < _TRIAL_SECONDS)
+            store.remove(rows[np.lexsort((shown, table["clock"][rows], wanted))[:excess]])
 
     def _new_id(self) -> str:
         self.next_id += 1

@@ -4,8 +4,10 @@ import json
 import math
 import os
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -61,7 +63,7 @@ class _World(Struct):
     frame_id: Name
     objects: Annotated[list[_Object], Meta(max_length=2 * MAX_ROWS)]
     relations: tuple[_Relation, ...] = ()
-    next_id: _Stamp = 1
+    next_id: Annotated[int, Meta(le=10**18)] = 1
 
 
 def world_to_json(graph: WorldGraph, next_id: int) -> str:
@@ -95,7 +97,7 @@ def _rounded(metres: tuple[float, ...]) -> list[float]:
 
 
 def read_world(path: Path) -> tuple[WorldGraph, int]:
-    """Return a file's graph, and the next id to give. Objects need a label, position and size."""
+    """Return a file's graph and its `next_id`. Objects need a label, position and size."""
     with located(
         f"Cannot read the world in {path}", "Mend it, move it away, or name another file."
     ):
@@ -105,10 +107,11 @@ def read_world(path: Path) -> tuple[WorldGraph, int]:
                 f"its format_version is {version}, and this release reads {FORMAT_VERSION}"
             )
         world = typed(document, _World)
-        objects = tuple(map(_object, world.objects, range(len(world.objects))))
-        for name, count in Counter(each.id for each in objects).most_common(1):
-            if count > 1:
-                raise ValueError(f"{count} objects have the id {name!r}")
+        new_ids = count(unused_id((text(each.id) for each in world.objects), world.next_id))
+        objects = tuple(_object(each, new_ids) for each in world.objects)
+        for name, times in Counter(each.id for each in objects).most_common(1):
+            if times > 1:
+                raise ValueError(f"{times} objects have the id {name!r}")
         matrices = np.reshape([each.covariance for each in objects], (-1, 3, 3))
         skew = np.abs(matrices - matrices.swapaxes(1, 2)).max(axis=(1, 2))
         least = np.linalg.eigvalsh(matrices)[:, 0]
@@ -118,10 +121,16 @@ def read_world(path: Path) -> tuple[WorldGraph, int]:
     return WorldGraph(text(world.frame_id).lstrip("/"), objects, relations), world.next_id
 
 
-def _object(record: _Object, index: int) -> WorldObject:
+def unused_id(ids: Iterable[str], at_least: int) -> int:
+    """Return the first number from which new ids cannot repeat one of these."""
+    numbers = (int(each) + 1 for each in ids if each.isdecimal() and len(each) < 19)
+    return max(1, at_least, *numbers)
+
+
+def _object(record: _Object, new_ids: Iterator[int]) -> WorldObject:
     unstated = (_UNSTATED_VARIANCE * np.eye(3)).ravel().tolist()
     return WorldObject(
-        text(record.id) or str(index + 1),
+        text(record.id) or str(next(new_ids)),
         normalise_label(text(record.label)),
         record.position,
         record.size,
@@ -135,10 +144,10 @@ def _object(record: _Object, index: int) -> WorldObject:
     )
 
 
-def _relation(record: _Relation, count: int) -> Relation:
+def _relation(record: _Relation, objects: int) -> Relation:
     ends = record.subject_index, record.object_index
-    if max(ends) >= count or ends[0] == ends[1]:
-        raise ValueError(f"a relation joins objects {ends[0]} and {ends[1]}, of {count} from 0")
+    if max(ends) >= objects or ends[0] == ends[1]:
+        raise ValueError(f"a relation joins objects {ends[0]} and {ends[1]}, of {objects} from 0")
     if (name := meaning_of(record.predicate.strip(), PREDICATES).name) not in PREDICATES:
         raise ValueError(f"the predicate {name!r:.60} is not one of: {', '.join(PREDICATES)}")
     return Relation(ends[0], name, ends[1], record.confidence, record.confidence)
@@ -153,7 +162,7 @@ class WorldFile:
 
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.realpath(path.expanduser()))
-        self._known: Any = None
+        self._known: tuple[int, ...] | None = None
 
     def read(self) -> tuple[WorldGraph, int] | None:
         """Return what `read_world` does, or None if there is no file or it is empty."""

@@ -80,6 +80,8 @@ class Found(NamedTuple):
     """`on` or `in`; empty if neither is known."""
     support: WorldObject | None
     """What it is on or in. An unnamed surface has the id and label `floor` or `surface`."""
+    base: WorldObject
+    """The lowest object of its stack, such as the table under its plate; else the object itself."""
 
     def sentence(self) -> str:
         """Return where it is, in words."""

@@ -27,6 +27,7 @@ _WORDS = (*PREDICATES, *_WORKED_OUT)
 _ON, _IN = PREDICATES.index("on"), PREDICATES.index("in")
 _NEAREST = 48
 """The objects at each end of a pattern, nearest to the robot, whose directions are worked out."""
+_TALLEST_STACK = 4
 _CLEAR = 0.25
 """How far apart two centres must be, in their objects' sizes, for one to lie to a side."""
 
@@ -118,9 +119,11 @@ def query(
 def _pairs(
     store: Landmarks, subjects: Mask, targets: Mask, word: int, least: float, eye: Reals | None
 ) -> Triples:
+    """Return the pairs for which one of `_WORDS` holds: as remembered, or from their positions."""
     if word < len(PREDICATES):
         return stored(store, subjects, targets, word, least)
-    if eye is None:
+    is_above = _WORDS[word] == "above"
+    if eye is None and not is_above:
         raise InputError(
             f"{_WORDS[word]!r} is worked out from where the robot stands, which is not known. "
             "Publish its tf, or in Python give `viewpoint`."
@@ -128,18 +131,20 @@ def _pairs(
     first, second = (_nearest(store, each, eye)[0][:_NEAREST] for each in (subjects, targets))
     one, other = store.take(first), store.take(second)
     apart = one["position"][:, None] - other["position"]
-    # As the robot would see the pair if it turned to face it.
-    ahead = ((one["position"][:, None] + other["position"]) / 2 - eye) * (1, 1, 0)
-    ahead /= np.linalg.norm(ahead, axis=2, keepdims=True) + 1e-9
-    left = ahead[..., (1, 0, 2)] * (-1, 1, 0)
-    up = np.broadcast_to((0.0, 0.0, 1.0), ahead.shape)
-    axes = (left, -left, -ahead, ahead, up)[word - len(PREDICATES)]
+    if eye is None or is_above:
+        axes = np.broadcast_to((0.0, 0.0, 1.0), apart.shape)
+    else:
+        # As the robot would see the pair if it turned to face it.
+        ahead = ((one["position"][:, None] + other["position"]) / 2 - eye) * (1, 1, 0)
+        ahead /= np.linalg.norm(ahead, axis=2, keepdims=True) + 1e-9
+        left = ahead[..., (1, 0, 2)] * (-1, 1, 0)
+        axes = (left, -left, -ahead, ahead)[word - len(PREDICATES)]
     variances = ((axes @ one["covariance"]) * axes).sum(axis=2)
     variances += ((axes.swapaxes(0, 1) @ other["covariance"]).swapaxes(0, 1) * axes).sum(axis=2)
     widths, heights = np.moveaxis(one["outline"][:, None] + other["outline"], 2, 0)
-    clear = _CLEAR * (heights if axes is up else widths)
+    clear = _CLEAR * (heights if is_above else widths)
     chances = ndtr(((apart * axes).sum(axis=2) - clear) / np.sqrt(variances))
-    if axes is up:
+    if is_above:
         chances *= np.hypot(apart[..., 0], apart[..., 1]) < widths / 2
     at = ((chances >= max(least, 1e-6)) & (first[:, None] != second)).nonzero()
     return first[at[0]], second[at[1]], chances[at]
@@ -169,47 +174,55 @@ def find(
     """Return the objects of a label or an id, nearest first, each with what it is on or in."""
     rows, distances = _nearest(store, choose(store, pattern, period), viewpoint)
     rows, distances = rows[: limit or None], distances[: limit or None]
-    chosen = np.zeros(len(store.table), bool)
-    chosen[rows] = True
-    held: dict[int, tuple[str, int]] = {}
+    holders, inside = _holders(store)
+    bases = rows
+    for _ in range(_TALLEST_STACK):
+        bases = holders[bases]
+    needed = np.unique([rows, holders[rows], bases])
+    described = dict(zip(needed.tolist(), describe(store, needed), strict=True))
+    found = []
+    for row, holder, base, distance in zip(
+        rows.tolist(), holders[rows].tolist(), bases.tolist(), distances.tolist(), strict=True
+    ):
+        item, predicate, support = described[row], "", None
+        if holder != row:
+            predicate, support = "in" if inside[row] else "on", described[holder]
+        elif item.surface:
+            predicate, support = "on", _surface_under(item, item.surface)
+        found.append(Found(item, distance, predicate, support, described[base]))
+    return found
+
+
+def _holders(store: Landmarks) -> tuple[Indices, Mask]:
+    """Return for each row the one that it is on or in, or else itself, and whether it is in it."""
+    shown = store.table["shown"].copy()
+    holders, inside = np.arange(len(shown)), np.zeros(len(shown), bool)
     # Being in a bowl says more than being on its table, so `in` comes last, as does the surest.
     for column in (_ON, _IN):
-        first, second, chances = stored(store, chosen, store.table["shown"], column, LIKELY)
-        for at in np.argsort(chances).tolist():
-            held[int(first[at])] = PREDICATES[column], int(second[at])
-    others = sorted({row for _, row in held.values()})
-    supports = dict(zip(others, describe(store, np.array(others, np.intp)), strict=True))
-    found = []
-    for row, item, distance in zip(
-        rows.tolist(), describe(store, rows), distances.tolist(), strict=True
-    ):
-        if row in held:
-            found.append(Found(item, distance, held[row][0], supports[held[row][1]]))
-        elif item.surface:
-            found.append(Found(item, distance, "on", _surface_under(item, item.surface)))
-        else:
-            found.append(Found(item, distance, "", None))
-    return found
+        first, second, chances = stored(store, shown, shown, column, LIKELY)
+        order = np.argsort(chances)
+        holders[first[order]], inside[first] = second[order], column == _IN
+    return holders, inside
 
 
 def approach(found: Found, standoff: float = STANDOFF) -> tuple[Vector, float]:
     """Return a place on the plane z = 0 from which to face an object, and the yaw that does.
 
     It is on the line along which the object was last seen, so nothing stood in the way there, and
-    `standoff` metres clear of the object and of what it is on or in.
+    `standoff` metres clear of the object, of what it is on or in, and of what that stands on.
     """
     item = found.object
     way = np.subtract(item.seen_from, item.position)[:2]
     farthest = float(np.linalg.norm(way))
     way = way / farthest if farthest > 1e-6 else np.array([-1.0, 0.0])
     edge = 0.0
-    for box in filter(None, (item, found.support)):
+    for box in filter(None, (item, found.support, found.base)):
         cos, sin = math.cos(box.yaw), math.sin(box.yaw)
         turn = np.array([[cos, sin], [-sin, cos]])
         start, step = turn @ np.subtract(item.position, box.position)[:2], turn @ way
         walls = np.copysign(np.divide(box.size[:2], 2) + standoff, step)
         edge = max(edge, float(((walls - start) / np.where(step == 0, 1e-9, step)).min()))
-    if found.support and found.support.id == SURFACES[1]:
+    if found.base.surface == SURFACES[1]:
         edge = max(edge, farthest)  # Of a counter's edge nothing is known, but the robot was there.
     x, y = (item.position[:2] + edge * way).tolist()
     return (x, y, 0.0), math.atan2(-way[1], -way[0])

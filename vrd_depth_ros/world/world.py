@@ -18,7 +18,7 @@ from vrd_depth_ros.world.cameras import Cameras, Moment
 from vrd_depth_ros.world.describing import LIKELY, restore, whole_graph
 from vrd_depth_ros.world.duplicates import Duplicates
 from vrd_depth_ros.world.existence import Existence
-from vrd_depth_ros.world.files import WorldFile, read_world, world_to_json
+from vrd_depth_ros.world.files import WorldFile, read_world, unused_id, world_to_json
 from vrd_depth_ros.world.graph import Answer, Found, WorldGraph
 from vrd_depth_ros.world.landmarks import Landmarks, Reals
 from vrd_depth_ros.world.links import update_links
@@ -73,10 +73,11 @@ class World:
                 "The world needs each view's pose and intrinsics. Pass `pose` and `camera` to "
                 "`process`."
             )
-        placed, before = checked_pose(pose), self._cameras.last_pose(view.frame_id)
-        store, now = self._store, self._cameras.advance(view.frame_id, view.stamp_ns, placed)
-        if odom is not None:
-            correction = checked_pose(odom, "odom")
+        placed = checked_pose(pose)
+        correction = None if odom is None else checked_pose(odom, "odom")
+        store, before = self._store, self._cameras.last_pose(view.frame_id)
+        now = self._cameras.advance(view.frame_id, view.stamp_ns, placed)
+        if correction is not None:
             if self._relocalisation.correct(store, correction, placed, before, now):
                 self._recognition.jumped(store)
             placed = correction @ placed
@@ -156,8 +157,7 @@ class World:
         world = cls(graph.frame_id)
         restore(world._store, graph)
         world._recognition = Recognition(world._store)
-        numbers = [int(o.id) for o in graph.objects if o.id.isdecimal() and len(o.id) < 19]
-        world._existence.next_id = max(next_id, max(numbers, default=0) + 1)
+        world._existence.next_id = unused_id((each.id for each in graph.objects), next_id)
         return world
 
     def _eye(self, viewpoint: ArrayLike | None) -> Reals | None:
