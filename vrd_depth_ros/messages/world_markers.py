@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from vrd_depth_ros.core.arrays import Reals
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.drawing.colours import colour_of
 from vrd_depth_ros.messages.markers import ARROW, CUBE, WHITE, Pen
 from vrd_depth_ros.messages.sensor_outputs import Make, header_message
 from vrd_depth_ros.messages.world import yaw_quaternion
 from vrd_depth_ros.world.graph import WorldGraph
-from vrd_depth_ros.world.landmarks import Reals
 
 MOST_OBJECTS, MOST_RELATIONS = 300, 300
 _HALF_LIFE = 60 * SECOND

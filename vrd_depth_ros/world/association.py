@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from vrd_depth_ros.core.arrays import Indices, Mask
+from vrd_depth_ros.core.arrays import Indices, Mask, Reals
 from vrd_depth_ros.world.kinds import WALKERS
-from vrd_depth_ros.world.landmarks import Reals
 from vrd_depth_ros.world.sightings import POSE_ERROR, Expected, Sightings
+from vrd_depth_ros.world.vectors import larger_of, total
 
 # Costs are in squared standard deviations.
 _GATE = 10.0
+"""A pair that costs more is no match."""
 _LIKE_LABEL, _OTHER_LABEL = 2.5, 7.0
+"""For another label of the same family, and of another."""
 _CONFIRMED, _MOST_DOUBT = 1.0, 6.0
+"""The bonus of a confirmed object, and the most that an unsure one is charged."""
 _COINCIDE = 0.3
-_ONES = np.ones(3)
+"""In halves of the larger box: how far the sides of two that coincide may be apart."""
 _SIZE_ERROR, _PART_ERROR = 0.35, 0.5
 """Of a box's log size, where it is larger than expected, and where it is smaller."""
 _CENTRE_ERROR, _BODY_ERROR, _CUT_BODY_ERROR = 0.25, 0.3, 0.5
@@ -37,7 +40,7 @@ class Matches:
 def body_variances(halves: Reals, cut: Mask) -> Reals:
     """Return how far the middle of what is visible may be from an object's, as a log depth."""
     error = _BODY_ERROR + (_CUT_BODY_ERROR - _BODY_ERROR) * cut
-    return np.asarray((error * np.minimum(np.maximum(halves[:, 0], halves[:, 1]), 1)) ** 2)
+    return np.asarray((error * np.minimum(larger_of(halves), 1)) ** 2)
 
 
 def associate(seen: Sightings, expected: Expected) -> Matches:
@@ -55,17 +58,28 @@ def associate(seen: Sightings, expected: Expected) -> Matches:
     if not len(one):
         return Matches(one, other, np.zeros(shape, bool), 0.0)
 
-    halves, known, unsure = seen.halves[one], expected.halves[other], unsure[other]
-    larger, errors = np.maximum(halves, known), seen.places[one] - expected.places[other]
+    # From here on, each array has a row for each near pair. `take` is quicker than indexing.
+    halves, places = (each.take(one, axis=0) for each in (seen.halves, seen.places))
+    known, visible, whole, foreseen, unsure = (
+        each.take(other, axis=0)
+        for each in (
+            expected.halves,
+            expected.visible_halves,
+            expected.whole,
+            expected.places,
+            unsure,
+        )
+    )
+    larger, errors = np.maximum(halves, known), places - foreseen
     own, slack = np.empty_like(errors), np.zeros(errors.shape)
     own[:, :2] = (_CENTRE_ERROR * larger) ** 2 + (POSE_ERROR / 2) ** 2
     own[:, 2] = seen.depth_variances[one] + body_variances(larger, seen.is_cut[one])
     variances = own + unsure
     # A box of a part may lie anywhere in the box of the whole.
     slack[:, :2] = 0.8 * np.abs(halves - known)
-    ratios = np.log(halves / np.minimum(np.maximum(halves, expected.visible_halves[other]), known))
+    ratios = np.log(halves / np.minimum(np.maximum(halves, visible), known))
     # The outline of an object at an unsure distance is as unsure.
-    leeway = np.where(expected.whole[other], _SIZE_ERROR**2, 2.0) + 0.3 * unsure[:, 2:]
+    leeway = np.where(whole, _SIZE_ERROR**2, 2.0) + 0.3 * unsure[:, 2:]
     sizes = ratios**2 / np.where(ratios > 0, leeway, _PART_ERROR**2)
     families, family, shown = seen.families[one], part["family"][other], part["shown"][other]
     # Unlike things often overlap, as a chair does its table, so their boxes must all but coincide.
@@ -75,23 +89,24 @@ def associate(seen: Sightings, expected: Expected) -> Matches:
     labels = np.where(families == family, _LIKE_LABEL, labels)
     fixed = sizes[:, 0] + sizes[:, 1] + labels * (seen.codes[one] != part["codes"][other, 0])
     # Of two objects that fit, the one that is better known is the likelier.
-    doubt = np.minimum(np.log(variances / own) @ _ONES, _MOST_DOUBT) - 2 * _GATE
+    doubt = np.minimum(total(np.log(variances / own)), _MOST_DOUBT) - 2 * _GATE
     doubt -= _CONFIRMED * shown
 
-    def match(shift: Reals | float, shared: Reals) -> tuple[Mask, Mask]:
-        """Return which of the near pairs are chosen, and which fit."""
+    def match(shift: Reals | float, shared: Reals) -> tuple[Indices, Mask]:
+        """Return the near pairs that are chosen, and tell which fit."""
         misfits = np.maximum(np.abs(errors - shift) - slack, 0) ** 2 / (variances + shared)
-        costs, table = misfits @ _ONES + fixed, np.zeros(shape)
+        costs, table = total(misfits) + fixed, np.zeros(shape)
         fits, choice = costs < _GATE, np.full(shape[0], -1)
         table[one, other] = (costs + doubt) * fits
         first, second = linear_sum_assignment(table)
         choice[first] = second
-        return fits & (choice[one] == other), fits
+        return (fits & (choice[one] == other)).nonzero()[0], fits
 
     shared = np.array([POSE_ERROR**2, POSE_ERROR**2, seen.scale_variance + 1e-9])
-    weights = match(0.0, 2 * shared)[0][:, None] / (variances + slack**2)
+    chosen = match(0.0, 2 * shared)[0]
+    weights = 1 / (variances + slack**2).take(chosen, axis=0)
     left = 1 / (weights.sum(axis=0) + 1 / shared)
-    shift = left * (weights * errors).sum(axis=0)
+    shift = left * (weights * errors.take(chosen, axis=0)).sum(axis=0)
     (chosen, fitting), fits = match(shift, left), np.zeros(shape, bool)
     fits[one, other] = fitting
     return Matches(one[chosen], other[chosen], fits, float(shift[2]))

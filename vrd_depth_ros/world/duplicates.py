@@ -10,8 +10,10 @@ from vrd_depth_ros.world.kinds import WALKERS
 from vrd_depth_ros.world.landmarks import Landmarks
 from vrd_depth_ros.world.links import inherit_links
 from vrd_depth_ros.world.sightings import Expected, Sightings
+from vrd_depth_ros.world.vectors import larger_of
 
 _MERGE, _SUREST_APART, _TOGETHER = 2.0, -10.0, 2.0
+"""A pair's score at which it is merged, its lowest, and what a look at both takes from it."""
 _SAME_SIZE, _SAME_PLACE = 0.35, 0.35
 """The log of two outlines' ratio, and their distance as a share of one, at most."""
 _APART = 6.0
@@ -35,34 +37,29 @@ class Duplicates:
         at, objects, part = matches.sightings, matches.objects, expected.part
         sighting = np.full(len(expected), -1)
         sighting[objects] = at
+        fits, sizes = matches.fits.take(at, axis=0), larger_of(part["outline"])
         squares = cdist(part["position"][objects], part["position"], "sqeuclidean")
-        reach = part["outline"].max(axis=1) + 0.05 * part["reach"]
+        reach = sizes + 0.05 * part["reach"]
+        # Pair each detected object with its detected neighbours, and the missed ones at its place.
         near = (squares < (reach[objects, None] + reach) ** 2) & (sighting > at[:, None])
-        first, second = (
-            near | ((matches.fits[at] | (squares < reach**2)) & (sighting < 0))
-        ).nonzero()
-        if not len(first):
-            return []
-        one, missed = objects[first], sighting[second] < 0
-        beside = ~(missed | seen.nested[at[first], sighting[second]])
+        match, other = (near | ((fits | (squares < reach**2)) & (sighting < 0))).nonzero()
+        one, missed = objects[match], sighting[other] < 0
+        beside = ~(missed | seen.nested[at[match], sighting[other]])
         # Two things of one size cannot stand in one place, whatever they are called.
-        outlines, families = part["outline"], part["family"]
-        sides = np.abs(np.log(outlines[one] / outlines[second])).max(axis=1) < _SAME_SIZE
-        coincide = sides & (squares[first, second] < (_SAME_PLACE * outlines[one].max(axis=1)) ** 2)
-        coincide &= (families[one] == WALKERS) == (families[second] == WALKERS)
-        rivals = ~beside & (coincide | (missed & matches.fits[at[first], second]))
-        telling = rivals | beside
-        first, second = first[telling], second[telling]
-        changes = np.where(rivals[telling], weight, -_TOGETHER * weight).tolist()
-        ends = np.stack([objects[first], second], axis=1)
-        found, scores = [], self._scores
-        keys = np.sort(part["serial"][ends], axis=1).tolist()
-        for place, ((one, other), change) in enumerate(zip(keys, changes, strict=True)):
-            score = min(max(scores.get((one, other), 0.0) + change, _SUREST_APART), 2 * _MERGE)
-            scores[one, other] = score
-            if score >= _MERGE:
-                row, rival = expected.rows[ends[place]].tolist()
-                found.append((row, rival))
+        outlines, walks = np.log(part["outline"]), part["family"] == WALKERS
+        unlike = larger_of(np.abs(outlines.take(one, axis=0) - outlines.take(other, axis=0)))
+        coincide = (unlike < _SAME_SIZE) & (squares[match, other] < (_SAME_PLACE * sizes[one]) ** 2)
+        rivals = ~beside & (coincide & (walks[one] == walks[other]) | missed & fits[match, other])
+        first, second, scores = part["serial"][one], part["serial"][other], self._scores
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        for key in zip(low[beside].tolist(), high[beside].tolist(), strict=True):
+            scores[key] = max(scores.get(key, 0.0) - _TOGETHER * weight, _SUREST_APART)
+        found = []
+        for pair in rivals.nonzero()[0].tolist():
+            key = int(low[pair]), int(high[pair])
+            scores[key] = min(scores.get(key, 0.0) + weight, 2 * _MERGE)
+            if scores[key] >= _MERGE:
+                found.append((int(expected.rows[one[pair]]), int(expected.rows[other[pair]])))
         return found
 
     def keep_only(self, serials: set[int]) -> None:

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from vrd_depth_ros.core.arrays import Indices
+from vrd_depth_ros.core.arrays import Indices, Reals
 from vrd_depth_ros.world.absence import GONE
-from vrd_depth_ros.world.landmarks import MAX_ROWS, Landmarks, Reals, Rows, is_placed
+from vrd_depth_ros.world.landmarks import MAX_ROWS, Landmarks, Rows, is_placed
 
 _LOOKS = 2.5
+"""The fewest looks that confirm an object, however high its scores are."""
 _CONFIRMED, _WITHDRAWN, _MISS = 2.5, 1.6, 0.35
 """Of an object's merit, which is its support, less so much for each miss."""
 _MANY_MISSES = 1.0
 _CANDIDATE_SECONDS, _GONE_SECONDS = 120.0, 600.0
+"""How long a row is kept that was never confirmed, and one that has an id but has gone."""
 _TRIAL_SECONDS = 5.0
 """For so long after a detection, a candidate outranks the oldest objects of a full table."""
 _WALKING, _WALKED_AWAY = 2.0, 3.0
@@ -19,7 +21,7 @@ _WALKING, _WALKED_AWAY = 2.0, 3.0
 
 def _merit(part: Rows) -> Reals:
     # Some real objects are seldom detected, so each further miss says less.
-    misses = part["misses"]
+    misses = part["misses"].copy()
     return np.asarray(part["support"] - np.minimum(_MISS * misses, _MANY_MISSES * np.sqrt(misses)))
 
 
@@ -48,22 +50,25 @@ class Existence:
     def tidy(self, store: Landmarks, clock: float) -> None:
         """Hide what has proved false or has walked off, and free the rows of no more use."""
         table = store.table
-        unseen = clock - table["clock"]
-        left = (table["clock"] - table["walked"] < _WALKING) & (unseen > _WALKED_AWAY)
-        left &= table["serial"] > 0  # A free row stays zero for its next object.
+        # A column is spread over the whole table, so those that are used often are copied once.
+        seen, shown, alive = table["clock"].copy(), table["shown"].copy(), table["serial"] > 0
+        unseen = clock - seen
+        left = alive & (seen - table["walked"] < _WALKING) & (unseen > _WALKED_AWAY)
         table["absence"][left] = GONE
-        table["shown"] &= ~left & (_merit(table) >= _WITHDRAWN)
-        table["held"][table["shown"]] = clock
-        gone = clock - np.maximum(table["held"], table["clock"])
-        stale = np.where(table["named"], gone > _GONE_SECONDS, (unseen > _CANDIDATE_SECONDS) | left)
-        stale |= ~table["named"] & (table["absence"] >= GONE)
-        store.remove((stale & ~table["shown"] & (table["serial"] > 0)).nonzero()[0])
+        table["shown"] = shown = shown & ~left & (_merit(table) >= _WITHDRAWN)
+        table["held"][shown] = clock
+        rows = (alive & ~shown).nonzero()[0]
+        forgotten = np.where(
+            table["named"][rows],
+            np.minimum(clock - table["held"][rows], unseen[rows]) > _GONE_SECONDS,
+            (unseen[rows] > _CANDIDATE_SECONDS) | (table["absence"][rows] >= GONE),
+        )
+        store.remove(rows[forgotten])
         if (excess := len(store) - MAX_ROWS) > 0:
             rows = table["serial"].nonzero()[0]
-            shown = table["shown"][rows]
             # Without room for its newest candidates, a full world could confirm nothing more.
-            wanted = shown | (unseen[rows] < _TRIAL_SECONDS)
-            store.remove(rows[np.lexsort((shown, table["clock"][rows], wanted))[:excess]])
+            wanted = shown[rows] | (unseen[rows] < _TRIAL_SECONDS)
+            store.remove(rows[np.lexsort((shown[rows], seen[rows], wanted))[:excess]])
 
     def _new_id(self) -> str:
         self.next_id += 1

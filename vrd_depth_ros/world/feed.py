@@ -13,9 +13,9 @@ from vrd_depth_ros.camera.transforms import (
     frame_name,
     stands_like_a_link,
 )
+from vrd_depth_ros.core.arrays import Reals
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.settings import Settings
-from vrd_depth_ros.world.landmarks import Reals
 from vrd_depth_ros.world.view import View
 from vrd_depth_ros.world.world import World
 

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vrd_depth_ros.core.arrays import Indices, Mask
+from vrd_depth_ros.core.arrays import Indices, Mask, Reals
+from vrd_depth_ros.world.vectors import larger_of, total
 from vrd_depth_ros.world.view import LASTING, SURFACES
 
-Reals = NDArray[np.float64]
 Rows = NDArray[Any]
 """Some rows of the table."""
 
 MAX_ROWS = 20_000
 LINKS, VOTES = 8, 4
+"""The other objects that a row can be related to, and the labels that it keeps votes for."""
 _SIDE_MEMORY = 8.0
 """The views from one direction that are averaged; older ones fade."""
 _GOLDEN = (1 + 5**0.5) / 2
@@ -31,54 +32,62 @@ _CORNERS = [
 _SIDES = np.array(_CORNERS, np.float64).T
 """[3, 20]: the corners of a dodecahedron."""
 
+# The fields that are read for every row at once come first, so that they share cache lines.
 ROW = np.dtype(
     [
+        ("position", "f8", 3),
+        ("outline", "f8", 2),  # The metres that its detections span, across and down.
+        ("reach", "f8"),  # The farthest that it has been detected from.
         ("serial", "i8"),  # Never used again; 0 in a free row.
         ("named", "?"),  # It has an id.
         ("shown", "?"),  # It is confirmed, and has not gone.
         ("whole", "?", 2),  # It has been seen across, and down, uncut by the picture's edge.
-        ("codes", "i8", VOTES),  # Its labels, the most voted first.
-        ("votes", "f8", VOTES),
-        ("family", "i8"),
-        ("position", "f8", 3),
-        ("covariance", "f8", (3, 3)),
-        ("outline", "f8", 2),  # The metres that its detections span, across and down.
-        ("footprint", "f8", (2, 2)),  # The squares of its length and width, along their axes.
-        ("height", "f8"),
-        ("boxed", "f8"),  # The weight of the boxes behind those two.
         ("looks", "f8"),  # Its detections, in the looks of `cameras.LOOK`.
         ("support", "f8"),  # The same, weighted by their scores.
         ("misses", "f8"),  # Views in which it should have been detected.
-        ("reliability", "f8"),  # The share of looks among both, as of its last detection.
         ("absence", "f8"),  # The evidence, since its last detection, that it has gone.
-        ("reach", "f8"),  # The farthest that it has been detected from.
+        ("clock", "f8"),  # The world's own seconds when it was last seen,
+        ("held", "f8"),  # when it was last shown,
+        ("walked", "f8"),  # and when it last walked.
+        ("rest", "f8", 3),  # Where it was then.
+        ("travel", "f8"),  # The world's metres of travel when it was last seen.
+        ("reliability", "f8"),  # The share of looks among looks and misses then.
         ("seen_from", "f8", 3),
         ("first_seen_ns", "i8"),
         ("last_seen_ns", "i8"),
-        ("clock", "f8"),  # The world's own seconds, and metres of travel, when it was last seen.
-        ("travel", "f8"),
-        ("held", "f8"),  # The clock when it was last shown.
-        ("rest", "f8", 3),  # Where it was when it last moved, and the clock then.
-        ("walked", "f8"),
-        ("surfaces", "f8", len(SURFACES)),
-        ("link_rows", "i8", LINKS),
+        ("codes", "i8", VOTES),  # Its labels as `kinds.kind_of` numbers them, the most voted first.
+        ("votes", "f8", VOTES),
+        ("family", "i8"),
+        ("covariance", "f8", (3, 3)),
+        ("footprint", "f8", (2, 2)),  # The squares of its length and width, along their axes.
+        ("height", "f8"),
+        ("boxed", "f8"),  # The weight of the boxes behind those two.
+        ("surfaces", "f8", len(SURFACES)),  # The confidence that it rests on each.
+        ("link_rows", "i8", LINKS),  # The other end of each of its relations.
         ("link_serials", "i8", LINKS),
-        ("link_weights", "f4", LINKS),
-        ("links", "f4", (LINKS, len(LASTING))),
+        ("link_weights", "f4", LINKS),  # The looks that each is an average of.
+        ("links", "f4", (LINKS, len(LASTING))),  # The confidence of each predicate.
     ],
     align=True,
 )
-_BYTES = np.dtype((np.void, ROW.itemsize))
 
 
 class Landmarks:
-    """The table. A row keeps its place for life; `take` copies some out, and `put` stores them."""
+    """The table. A row keeps its place for life, and is given to another object once it is free.
+
+    So whatever outlives an update names an object by its `serial` too. To change some rows:
+
+        part = store.take(rows)
+        part["misses"] += 1
+        store.put(rows, part)
+    """
 
     def __init__(self) -> None:
         self.table: Rows = np.zeros(0, ROW)
         self.sides = np.zeros((0, _SIDES.shape[1], 13))
         """By row and direction, weighted sums: the information matrix, its vector, the weight."""
         self.ids: list[str] = []
+        """By row; empty until it is confirmed."""
         self.names: dict[int, str] = {}
         """The detector's name for each label's code."""
         self._free: list[int] = []
@@ -89,11 +98,11 @@ class Landmarks:
 
     def take(self, rows: Indices) -> Rows:
         """Return a copy of some rows."""
-        return self.table.view(_BYTES)[rows].view(ROW)
+        return self.table.take(rows)
 
     def put(self, rows: Indices, part: Rows) -> None:
         """Store changed rows."""
-        self.table.view(_BYTES)[rows] = part.view(_BYTES)
+        self.table.put(rows, part)
 
     def add(self, count: int) -> Indices:
         """Return so many new rows, which are zero but for their serials."""
@@ -124,7 +133,7 @@ class Landmarks:
         `rays` lead from the camera to the objects, and `measured` is [N, 3, 4]: each information
         matrix beside its vector. What was known before is first multiplied by `kept`.
         """
-        sides = self.sides[rows] * kept[:, None, None]
+        sides = self.sides.take(rows, axis=0) * kept[:, None, None]
         at = np.arange(len(rows)), side_of(rays)
         sums = sides[at]
         sums[:, :12] += measured.reshape(-1, 12) * weights[:, None]
@@ -164,8 +173,8 @@ class Landmarks:
 
 def is_placed(part: Rows, distances: Reals, share: float = 0.4) -> Mask:
     """Tell which rows' positions are known to within a share of their distance and size."""
-    allowed = share * (distances + part["outline"].max(axis=1))
-    return np.asarray(np.trace(part["covariance"], axis1=1, axis2=2) < allowed**2)
+    allowed = share * (distances + larger_of(part["outline"]))
+    return np.asarray(total(part["covariance"].diagonal(axis1=1, axis2=2)) < allowed**2)
 
 
 def side_of(rays: Reals) -> Indices:

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from vrd_depth_ros.core.arrays import Floats, Indices, Mask
-from vrd_depth_ros.world.landmarks import Landmarks, Reals, Rows
+from vrd_depth_ros.core.arrays import Floats, Indices, Mask, Reals
+from vrd_depth_ros.world.landmarks import Landmarks, Rows
 from vrd_depth_ros.world.view import LASTING
+
+Triples = tuple[Indices, Indices, Reals]
+"""The rows at both ends of some relations, and their confidence."""
 
 PREDICATES = tuple(LASTING)
 NEXT_TO = PREDICATES.index("next to")
@@ -31,9 +34,9 @@ def update_links(
     part["links"][subjects, slots] += (weight / weights)[:, None] * change
     part["link_weights"][subjects, slots] = weights
 
-    offers = (confidence * _WORTH * (confidence >= _WORTH_KEEPING)).max(axis=2)
+    offers = _worth(confidence * (confidence >= _WORTH_KEEPING))
     offers[subjects, targets] = offers[own, own] = 0
-    worth = (part["links"] * _WORTH).max(axis=2) * live
+    worth = _worth(part["links"]) * live
     # One new link for each object and frame bounds the work; the rest come with the next frames.
     targets, slots = offers.argmax(axis=1), worth.argmin(axis=1)
     new = (offers[own, targets] > 1.2 * worth[own, slots]).nonzero()[0]
@@ -44,6 +47,12 @@ def update_links(
         earlier = np.minimum(part["looks"][new], part["looks"][targets]) > 5
         part["link_weights"][at] = weight + earlier
         part["links"][at] = confidence[new, targets] * (weight / (weight + earlier))[:, None]
+
+
+def _worth(confidence: Floats) -> Floats:
+    """Return for [N, M, predicates] how much each pair's best relation is worth keeping."""
+    # Contiguous tables, one for each predicate, are far quicker to compare than a short last axis.
+    return np.asarray(np.ascontiguousarray((confidence * _WORTH).T).max(axis=0).T)
 
 
 def inherit_links(store: Landmarks, row: int, other: int) -> None:
@@ -63,8 +72,28 @@ def inherit_links(store: Landmarks, row: int, other: int) -> None:
 
 def read_links(
     store: Landmarks, subjects: Mask, targets: Mask, column: int, least: float
-) -> tuple[Indices, Indices, Reals]:
-    """Return the rows at both ends, and the confidence, of one predicate between chosen rows."""
+) -> Triples:
+    """Return one predicate's relations between chosen rows. `next to` holds both ways."""
+    found = _one_way(store, subjects, targets, column, least)
+    if column != NEXT_TO:
+        return found
+    same = np.array_equal(subjects, targets)
+    second, first, confidence = found if same else _one_way(store, targets, subjects, column, least)
+    return strongest([found, (first, second, confidence)])
+
+
+def strongest(parts: list[Triples]) -> Triples:
+    """Return each pair of several lists once, with its highest confidence."""
+    first, second, confidence = (np.concatenate(each) for each in zip(*parts, strict=True))
+    pairs = (first << 32) + second
+    order = np.argsort(pairs)
+    starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+    once = order[starts]
+    return first[once], second[once], np.maximum.reduceat(confidence[order], starts)
+
+
+def _one_way(store: Landmarks, subjects: Mask, targets: Mask, column: int, least: float) -> Triples:
+    """Return those that the subjects' rows keep, but for any whose ends have moved apart."""
     table = store.table
     chances = table["links"][:, :, column]
     first, slots = ((chances >= max(least, 1e-6)) & subjects[:, None]).nonzero()

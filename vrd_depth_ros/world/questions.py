@@ -5,16 +5,16 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from vrd_depth_ros.core.arrays import Indices, Mask
+from vrd_depth_ros.core.arrays import Indices, Mask, Reals
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.graph.predicate_words import meaning_of
 from vrd_depth_ros.graph.query import ANY, id_in, is_a
 from vrd_depth_ros.graph.ranking import best_first
 from vrd_depth_ros.graph.scene_graph import Relation, Vector
-from vrd_depth_ros.world.describing import LIKELY, Triples, describe, stored, strongest
+from vrd_depth_ros.world.describing import LIKELY, describe
 from vrd_depth_ros.world.graph import Answer, Found, WorldObject
-from vrd_depth_ros.world.landmarks import Landmarks, Reals
-from vrd_depth_ros.world.links import PREDICATES
+from vrd_depth_ros.world.landmarks import Landmarks
+from vrd_depth_ros.world.links import PREDICATES, Triples, read_links, strongest
 from vrd_depth_ros.world.view import SURFACES
 
 Period = tuple[int | None, int | None]
@@ -121,7 +121,7 @@ def _pairs(
 ) -> Triples:
     """Return the pairs for which one of `_WORDS` holds: as remembered, or from their positions."""
     if word < len(PREDICATES):
-        return stored(store, subjects, targets, word, least)
+        return read_links(store, subjects, targets, word, least)
     is_above = _WORDS[word] == "above"
     if eye is None and not is_above:
         raise InputError(
@@ -199,7 +199,7 @@ def _holders(store: Landmarks) -> tuple[Indices, Mask]:
     holders, inside = np.arange(len(shown)), np.zeros(len(shown), bool)
     # Being in a bowl says more than being on its table, so `in` comes last, as does the surest.
     for column in (_ON, _IN):
-        first, second, chances = stored(store, shown, shown, column, LIKELY)
+        first, second, chances = read_links(store, shown, shown, column, LIKELY)
         order = np.argsort(chances)
         holders[first[order]], inside[first] = second[order], column == _IN
     return holders, inside

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from vrd_depth_ros.camera.transforms import Pose
-from vrd_depth_ros.core.arrays import Indices, Mask
+from vrd_depth_ros.core.arrays import Indices, Mask, Reals
 from vrd_depth_ros.world.cameras import Moment
-from vrd_depth_ros.world.landmarks import Landmarks, Reals
+from vrd_depth_ros.world.landmarks import Landmarks
 from vrd_depth_ros.world.sightings import Sightings, project
 
 JUMP = 0.2

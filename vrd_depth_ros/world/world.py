@@ -9,21 +9,22 @@ from numpy.typing import ArrayLike
 from vrd_depth_ros.camera.frame import checked_pose
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.transforms import Pose
-from vrd_depth_ros.core.arrays import Indices
+from vrd_depth_ros.core.arrays import Indices, Reals
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.world import fusion, questions
 from vrd_depth_ros.world.absence import count_misses
 from vrd_depth_ros.world.association import associate
 from vrd_depth_ros.world.cameras import Cameras, Moment
-from vrd_depth_ros.world.describing import LIKELY, restore, whole_graph
+from vrd_depth_ros.world.describing import LIKELY, whole_graph
 from vrd_depth_ros.world.duplicates import Duplicates
 from vrd_depth_ros.world.existence import Existence
 from vrd_depth_ros.world.files import WorldFile, read_world, unused_id, world_to_json
 from vrd_depth_ros.world.graph import Answer, Found, WorldGraph
-from vrd_depth_ros.world.landmarks import Landmarks, Reals
+from vrd_depth_ros.world.landmarks import Landmarks
 from vrd_depth_ros.world.links import update_links
 from vrd_depth_ros.world.recognition import Recognition
 from vrd_depth_ros.world.relocalisation import Relocalisation
+from vrd_depth_ros.world.restoring import restore
 from vrd_depth_ros.world.sightings import Expected, Sightings
 from vrd_depth_ros.world.view import View
 
@@ -82,10 +83,10 @@ class World:
                 self._recognition.jumped(store)
             placed = correction @ placed
         self.viewpoint = placed[:3, 3].copy()
-        rows = self._fuse(view, view.camera, placed, now).tolist() if now.weight else []
+        rows = self._fuse(view, view.camera, placed, now) if now.weight else np.zeros(0, np.intp)
         if now.clock - self._tidied >= _TIDY_SECONDS:
             self._tidy(now.clock)
-        return [store.ids[row] for row in rows if store.table["shown"][row]]
+        return [store.ids[row] for row in rows[store.table["shown"][rows]].tolist()]
 
     def move(self, frame_id: str, pose: Pose) -> None:
         """Express everything in another frame, given the present frame's pose in that one."""
@@ -169,10 +170,12 @@ class World:
         return eye
 
     def _fuse(self, view: View, camera: Camera, pose: Pose, now: Moment) -> Indices:
+        """Run the steps of an update, and return the rows that the view shows."""
         store, seen = self._store, Sightings(view, camera)
         self._relocalisation.check(store, seen, pose, now)
         expected = Expected(store, seen, view, camera, pose, now)
         matches = associate(seen, expected)
+        # The known objects have measured the error of scale that all of the view's depths share.
         seen.places[:, 2] -= matches.scale * seen.has_depth
         alike = seen.codes[matches.sightings] == expected.part["codes"][matches.objects, 0]
         self._recognition.note(expected.part["serial"][matches.objects[alike]])
@@ -184,18 +187,17 @@ class World:
         at, rows = matches.sightings, expected.rows[matches.objects]
         twins = self._duplicates.find(seen, expected, matches, now.weight)
         # A second box within an object's own, at its depth, is a part of it.
-        new = ~(matches.fits[:, matches.objects] & seen.nested[:, at]).any(axis=1)
-        new &= seen.has_depth | ~seen.is_cut
-        if new.any():
-            rows = np.concatenate(
-                [rows, fusion.start(store, seen, new.nonzero()[0], view, pose, now)]
-            )
-            at = np.concatenate([at, new.nonzero()[0]])
+        within = matches.fits.take(matches.objects, axis=1) & seen.nested.take(at, axis=1)
+        new = (~within.any(axis=1) & (seen.has_depth | ~seen.is_cut)).nonzero()[0]
+        if len(new):
+            rows = np.concatenate([rows, fusion.start(store, seen, new, view, pose, now)])
+            at = np.concatenate([at, new])
         if not len(rows):
             return rows
         part, index = fusion.fuse(store, rows, seen, at, view, pose, now), seen.indices[at]
         if view.judges_relations:
-            update_links(store, rows, part, view.relations[index[:, None], index], now.weight)
+            relations = view.relations.take(index, axis=0).take(index, axis=1)
+            update_links(store, rows, part, relations, now.weight)
         store.put(rows, part)
         self._existence.confirm(store, rows, part, going)
         for pair in twins:

@@ -8,11 +8,10 @@ import numpy as np
 
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.transforms import Pose
-from vrd_depth_ros.core.arrays import Floats, Indices
+from vrd_depth_ros.core.arrays import Floats, Indices, Reals
 from vrd_depth_ros.detector import DEFAULT_MIN_SCORE
 from vrd_depth_ros.evaluation.world.room import SIZES, Room, Thing, outline_of
 from vrd_depth_ros.perception.encoded_frame import SENSOR_ERROR
-from vrd_depth_ros.world.landmarks import Reals
 from vrd_depth_ros.world.view import LASTING, SURFACES, View
 
 CAMERA = Camera.pinhole(640, 480, 560)

@@ -11,9 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.transforms import Pose
-from vrd_depth_ros.core.arrays import Floats, Indices
+from vrd_depth_ros.core.arrays import Floats, Indices, Reals
 from vrd_depth_ros.graph.scene_graph import Vector
-from vrd_depth_ros.world.landmarks import Reals
 
 ROOM = (11.0, 8.0, 2.7)
 AISLE = ((2.0, 2.0), (9.0, 2.0), (9.0, 6.0), (2.0, 6.0))
