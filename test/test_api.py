@@ -59,6 +59,13 @@ def test_a_detectors_arrays_indices_and_bad_boxes(model):
         result.points()
 
 
+def test_a_detectors_tensors_are_read_as_their_numbers(model):
+    row = pytest.importorskip("torch").tensor([5, 5, 30, 30, 0.5, 41])
+    found = Detection(row[5], row[4], row[:4], row[0].int())
+    (cup,) = model.process(PICTURE, [found]).graph.objects
+    assert (cup.id, cup.label, cup.score, cup.box) == ("5", "cup", 0.5, (5, 5, 30, 30))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -70,6 +77,8 @@ def test_a_detectors_arrays_indices_and_bad_boxes(model):
         ({"sensor_depth": np.ones((48, 48), np.float32)}, "sensor depth has 48x48"),
         ({"sensor_depth": PICTURE[..., 0]}, "16-bit millimetres"),
         ({"detections": [(1, 2, 3, 4)]}, "Expected Detection"),
+        ({"detections": [Detection("cup", (1, 2, 3, 4), 0.9)]}, "Expected Detection"),
+        ({"detections": [Detection("cup", None, (1, 2, 3, 4))]}, "Expected Detection"),
     ],
 )
 def test_bad_input_names_the_cause(model, arguments, message):

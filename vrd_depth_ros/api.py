@@ -69,6 +69,7 @@ __all__ = [
     "open_pipeline",
 ]
 _IN_PIXELS = Settings()
+"""`process` takes boxes in the picture's pixels, whatever the settings' `box_mapping` is."""
 
 
 def open_pipeline(settings: Settings, slots: int = SLOTS) -> Pipeline:
@@ -238,11 +239,15 @@ class Model:
         self.close()
 
     def _named(self, detection: Detection, notices: dict[str, str]) -> Detection:
-        if not isinstance(detection, Detection) or len(detection.box) != 4:
+        """Return a caller's detection in plain types, with its class index turned into a name."""
+        try:
+            x0, y0, x1, y1 = map(float, detection.box)
+            label, score = _text(detection.label), float(detection.score)
+            track_id = _text(detection.track_id)
+        except (AttributeError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"Expected Detection(label, score, (x0, y0, x1, y1)), not {detection!r:.80}."
-            )
-        label = str(detection.label)
+            ) from error
         # ros_deep_learning writes an index as the character with that code.
         index = ord(label) if len(label) == 1 and not label.isprintable() else class_index(label)
         label = normalise_label(label) if index is None else self._vocabulary.get(index, "")
@@ -251,10 +256,10 @@ class Model:
                 f"The class index {index} has no name, so its class counts as unknown. Set the "
                 "parameter `labels` to the detector's vocabulary: coco80, coco91, voc, or a file."
             )
-        return Detection(
-            label,
-            detection.score,
-            detection.box,
-            "" if detection.track_id is None else str(detection.track_id),
-            detection.index,
-        )
+        return Detection(label, score, (x0, y0, x1, y1), track_id, detection.index)
+
+
+def _text(value: object) -> str:
+    """Return a name or a number as text, also one that a detector gives as a tensor."""
+    plain = value.item() if hasattr(value, "item") else value
+    return "" if plain is None else str(plain)
