@@ -1,5 +1,6 @@
 import numpy  # noqa: F401
-from threadpoolctl import threadpool_info
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from vrd_depth_ros.core.blas import one_blas_thread
 
@@ -9,6 +10,8 @@ def threads():
 
 
 def test_products_stay_on_one_thread_and_the_callers_choice_comes_back():
-    before = threads()
-    assert one_blas_thread()(threads)() == [1] * len(before)
-    assert threads() == before
+    with threadpool_limits(2, "blas"):
+        if threads() != [2]:
+            pytest.skip("needs a NumPy that brings its own threaded BLAS")
+        assert one_blas_thread()(threads)() == [1]
+        assert threads() == [2]

@@ -10,9 +10,11 @@ import pytest
 from support.datasets import write_motorcycle
 from vrd_depth_ros.api import open_pipeline
 from vrd_depth_ros.datasets import read_dataset
+from vrd_depth_ros.datasets.questions import Quiz
 from vrd_depth_ros.evaluation import relations
 from vrd_depth_ros.evaluation.depth import measure_depth, measure_outdoor
 from vrd_depth_ros.evaluation.order import measure_order
+from vrd_depth_ros.evaluation.questions import measure_questions
 from vrd_depth_ros.evaluation.scenes import detections_of, frame_of
 
 
@@ -96,13 +98,28 @@ def test_annotated_pairs_include_an_object_with_itself(pipeline, echoed):
 
 def test_detected_boxes_are_matched_with_the_truth(pipeline, echoed):
     found = detections_of(echoed, echoed.size)
-    backwards = SimpleNamespace(detect=lambda _: [replace(d, index=-1) for d in found[::-1]])
+    backwards = SimpleNamespace(detect=lambda *_: [replace(d, index=-1) for d in found[::-1]])
     assert relations.measure_detected(pipeline, backwards, [echoed]).figures["R@50"] == 100
-    renamed = SimpleNamespace(detect=lambda _: [replace(d, label="thing") for d in found])
+    renamed = SimpleNamespace(detect=lambda *_: [replace(d, label="thing") for d in found])
     figures = relations.measure_detected(pipeline, renamed, [echoed]).figures
     assert (figures["reachable"], figures["any-label reachable"]) == (0, 100)
-    blind = SimpleNamespace(detect=lambda _: [])
+    blind = SimpleNamespace(detect=lambda *_: [])
     assert relations.measure_detected(pipeline, blind, [echoed]).figures["any-label R@50"] == 0
+
+
+def test_the_detector_is_told_how_the_picture_is_turned(pipeline, echoed, monkeypatch):
+    monkeypatch.setattr(pipeline, "settings", replace(pipeline.settings, image_rotation=180))
+    told = []
+    spy = SimpleNamespace(detect=lambda _, rotation=0: told.append(rotation) or [])
+    relations.measure_detected(pipeline, spy, [echoed])
+    measure_questions(pipeline, [Quiz(echoed, ())], spy)
+    assert told == [180, 180]
+
+
+def test_a_picture_with_no_listed_objects_asks_nothing(pipeline, scene):
+    empty = replace(scene, labels=(), boxes=scene.boxes[:0], order=scene.order[:0])
+    detector = SimpleNamespace(detect=lambda *_: detections_of(scene, scene.size))
+    assert measure_questions(pipeline, [Quiz(empty, ())], detector).figures["questions"] == 0
 
 
 def test_order_is_scored_as_published(pipeline, scene):

@@ -117,7 +117,7 @@ def test_true_words_are_read_as_queries_read_them_except_on_benchmarks(true, sai
 
 
 def test_depth_outside_the_scored_region_is_left_out(tmp_path):
-    write_pixels(tmp_path / "d.png", np.ones((480, 640), np.uint16))
+    write_pixels(tmp_path / "d.png", np.full((480, 640), 1500, np.uint16))
     scene = make_scene([], depth_file=tmp_path / "d.png", scored_region=(41, 45, 601, 471))
     rows, columns = np.nonzero(np.isfinite(scored_depth(scene)))
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (45, 470, 41, 600)
@@ -136,6 +136,8 @@ def test_radial_weights_favour_the_middle_of_a_box():
     scene = make_scene("ab", [[0, 0, 400, 400], [700, 500, 700, 500]])
     assert box_depths(scene, depth).tolist() == [4, 5]
     assert 2.5 < box_depths(scene, depth, radial=True)[0] < 3.5
+    depth[depth == 5] = np.nan
+    np.testing.assert_array_equal(box_depths(scene, depth, radial=True), [1, np.nan])
 
 
 def test_reliability_compares_scores_with_the_annotated_share():

@@ -61,7 +61,7 @@ def test_without_pictures_the_networks_guess_is_measured(file):
 
 def test_a_detectors_boxes_stand_in_and_what_it_misses_is_not_asked(file):
     class Detector:
-        def detect(self, rgb):
+        def detect(self, rgb, rotation):
             return [Detection("thing", 0.9, tuple(np.add(d.box, 1))) for d in DETECTIONS[4::-1]]
 
     pipeline = open_pipeline(Settings(), slots=1)
@@ -81,6 +81,11 @@ def test_a_file_as_people_save_it_reads_the_same(file):
     file.write_bytes(f"\ufeff\r\n{typed}\r\n\r\n".encode())
     (quiz,) = read_questions([file])
     assert (quiz.questions, quiz.scene.camera) == (clean.questions, CAMERA)
+
+
+def test_a_splits_pictures_take_the_calibration_in_the_folder_above(file):
+    (file.parent / "camera-intrinsics.txt").rename(file.parents[1] / "camera-intrinsics.txt")
+    assert read_questions([file])[0].scene.camera == CAMERA
 
 
 @pytest.mark.parametrize(

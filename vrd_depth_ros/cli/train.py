@@ -212,7 +212,8 @@ def shapes(
     from numpy.random import default_rng
 
     from vrd_depth_ros.api import open_pipeline
-    from vrd_depth_ros.datasets.masks import read_gravity, read_masked
+    from vrd_depth_ros.datasets.masks import read_masked
+    from vrd_depth_ros.datasets.rgbd import read_gravity
     from vrd_depth_ros.training.heads import HeadOutput
     from vrd_depth_ros.training.shapes import masked_examples, measured_examples, train_shapes
 

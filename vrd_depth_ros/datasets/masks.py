@@ -1,4 +1,4 @@
-"""Pictures whose objects have masks, and the measured gravity of RGB-D frames."""
+"""Pictures whose objects have masks."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from vrd_depth_ros.camera.pictures import read_samples
 from vrd_depth_ros.core.arrays import Floats, Mask
-from vrd_depth_ros.core.documents import MEGABYTE, read_large_json, read_text
+from vrd_depth_ros.core.documents import read_large_json
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 from vrd_depth_ros.datasets.files import MAX_BYTES, fingerprint, picture_size, pictures_in
 from vrd_depth_ros.datasets.formats import read_spec
@@ -76,15 +76,3 @@ def read_masked(folder: Path) -> tuple[Dataset, list[Masked]]:
         scene = Scene(name, fingerprint(pictures[name]), name, picture_size(pictures[name]))
         masked.append(Masked(replace(scene, picture=pictures[name]), instances))
     return Dataset("masks", "all", tuple(each.scene for each in masked)), masked
-
-
-def read_gravity(path: Path) -> dict[str, tuple[Floats, float]]:
-    """Read lines of a frame's name, its up, and its camera's height, which is nan with no floor."""
-    with reading(path):
-        rows = [
-            line.partition("#")[0].split() for line in read_text(path, 16 * MEGABYTE).splitlines()
-        ]
-        return {
-            name: (np.array([x, y, z], np.float32), float(height))
-            for name, x, y, z, height in filter(None, rows)
-        }

@@ -82,7 +82,9 @@ def read_questions(paths: Sequence[Path], data: Path | None = None) -> list[Quiz
 def _frames_in(folder: Path) -> dict[Path | None, Scene]:
     """Return a folder's RGB-D frames by picture, which bring their camera and depth."""
     scenes = rgbd.read(folder, "all").scenes if rgbd.splits(folder) == ["all"] else ()
-    return {scene.picture: scene for scene in scenes}
+    # The folder may be a split, whose calibration is in the folder above.
+    above = cache(lambda size: rgbd.camera_in([folder.absolute().parent], size))
+    return {each.picture: replace(each, camera=each.camera or above(each.size)) for each in scenes}
 
 
 def _lone(picture: Path) -> Scene:

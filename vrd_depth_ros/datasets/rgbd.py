@@ -12,7 +12,8 @@ from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.camera.calibration_files import read_camera
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.transforms import Pose, is_rigid
-from vrd_depth_ros.core.documents import read_text, typed
+from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.core.documents import MEGABYTE, read_text, typed
 from vrd_depth_ros.datasets.errors import DatasetError, reading
 from vrd_depth_ros.datasets.files import (
     files_in,
@@ -142,3 +143,15 @@ def camera_in(folders: list[Path], size: tuple[int, int]) -> Camera | None:
                 k = np.loadtxt(read_text(path).splitlines()).reshape(9)
                 return Calibration(*size, tuple(k.tolist())).camera()
     return None
+
+
+def read_gravity(path: Path) -> dict[str, tuple[Floats, float]]:
+    """Read lines of a frame's name, its up, and its camera's height, which is nan with no floor."""
+    with reading(path):
+        rows = [
+            line.partition("#")[0].split() for line in read_text(path, 16 * MEGABYTE).splitlines()
+        ]
+        return {
+            name: (np.array([x, y, z], np.float32), float(height))
+            for name, x, y, z, height in filter(None, rows)
+        }

@@ -8,7 +8,7 @@ from vrd_depth_ros.evaluation.scenes import boxes_of
 
 
 def box_depths(scene: Scene, depth: Floats, radial: bool = False) -> Floats:
-    """Average a depth map without holes over each box.
+    """Average a depth map over each box, leaving out its holes; NaN for a box that is all holes.
 
     With `radial`, a pixel's weight falls linearly from the box's centre to its corners.
     """
@@ -17,8 +17,10 @@ def box_depths(scene: Scene, depth: Floats, radial: bool = False) -> Floats:
     for x0, y0, x1, y1 in boxes_of(scene, (width, height)):
         patch = depth[_span(y0, y1, height), _span(x0, x1, width)]
         down, across = (np.arange(length) - (length - 1) / 2 for length in patch.shape)
-        weights = 1 - np.hypot(down[:, None], across) / (np.hypot(*patch.shape) / 2)
-        means.append(np.average(patch, weights=weights if radial else None))
+        falling = 1 - np.hypot(down[:, None], across) / (np.hypot(*patch.shape) / 2)
+        known = np.isfinite(patch)
+        weights = falling[known] if radial else None
+        means.append(np.average(patch[known], weights=weights) if known.any() else np.nan)
     return np.array(means, np.float32)
 
 

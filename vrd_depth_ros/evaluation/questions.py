@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from vrd_depth_ros.datasets.questions import Quiz
 from vrd_depth_ros.detections.detection import Detection, box_array, box_iou
 from vrd_depth_ros.detector import Detector
 from vrd_depth_ros.evaluation.errors import EvaluationError
+from vrd_depth_ros.evaluation.matching import MIN_IOU, same_labels
 from vrd_depth_ros.evaluation.report import Report, Row
 from vrd_depth_ros.evaluation.scenes import detections_of, frame_of, progress
 from vrd_depth_ros.graph.predicate_words import Grounding, grounding
@@ -24,7 +26,6 @@ from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.scale.estimator import ScaleEstimator
 
-_MATCH = 0.5
 _MOVE = 1.0
 """Metres by which a subject's measured depth is moved off its support."""
 _BANDS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
@@ -63,7 +64,7 @@ def measure_questions(
     for quiz in progress(quizzes):
         frame = frame_of(quiz.scene)
         given = detections_of(quiz.scene, frame.size)
-        found = detector.detect(frame.rgb) if detector else given
+        found = detector.detect(frame.rgb, pipeline.settings.image_rotation) if detector else given
         if sensor_depth:
             frame = replace(frame, sensor_depth=quiz.scene.depth())
         if not pictures:
@@ -92,10 +93,9 @@ def _places(graph: SceneGraph, given: list[Detection]) -> list[int]:
     boxes = np.array([each.box for each in graph.objects], np.float32).reshape(-1, 4)
     overlap, places = box_iou(box_array(given), boxes), [-1] * len(given)
     # Between equal boxes, the label decides.
-    overlap += [[1e-3 * (a.label == b.label) for b in graph.objects] for a in given]
-    for best in np.argsort(-overlap, axis=None, kind="stable")[
-        : (overlap >= _MATCH).sum()
-    ].tolist():
+    overlap += 1e-3 * same_labels([a.label for a in given], [b.label for b in graph.objects])
+    best_first = np.argsort(-overlap, axis=None, kind="stable")
+    for best in best_first[: (overlap >= MIN_IOU).sum()].tolist():
         row, column = divmod(best, len(boxes))
         if places[row] < 0 and column not in places:
             places[row] = column
@@ -156,18 +156,9 @@ def _report(tally: _Tally, pictures: int) -> Report:
     bands: list[Row] = []
     for low, high in pairwise(_BANDS):
         if band := [each for each in answers if low <= min(each[1], 0.999) < high]:
-            stated, true = (
-                100 * float(np.mean([c for _, c in band])),
-                _percent([t for t, _ in band]),
-            )
-            bands.append(
-                {
-                    "confidence": f"{low:g} to {high:g}",
-                    "questions": len(band),
-                    "stated": stated,
-                    "true": true,
-                }
-            )
+            truths, chances = zip(*band, strict=True)
+            shares = {"stated": 100 * fmean(chances), "true": _percent(truths)}
+            bands.append({"confidence": f"{low:g} to {high:g}", "questions": len(band), **shares})
     table: list[Row] = [
         {"predicate": name, **_errors(group, tally.lowest)}
         for name, group in sorted(tally.answers.items())

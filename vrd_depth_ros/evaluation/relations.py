@@ -91,7 +91,8 @@ def measure_detected(
     pictured = require([scene for scene in scenes if scene.picture], "a picture")
     for scene in progress(_related(pictured)):
         frame = frame_of(scene, grey)
-        graph = pipeline.observe(pipeline.encode(frame), detector.detect(frame.rgb)).graph
+        detections = detector.detect(frame.rgb, pipeline.settings.image_rotation)
+        graph = pipeline.observe(pipeline.encode(frame), detections).graph
         labels = [item.label for item in graph.objects]
         boxes = np.array([item.box for item in graph.objects], np.float32)
         for prefix, recall in recalls.items():

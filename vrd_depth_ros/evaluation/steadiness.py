@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.datasets.scene import Scene
 from vrd_depth_ros.detector import Detector
 from vrd_depth_ros.evaluation.report import Report, Row
@@ -49,8 +50,8 @@ class Steadiness:
         """Return the means so far; the rates are absent until some time has passed."""
         figures = {"relations_per_graph": self._relations / max(self._graphs, 1)}
         if self._span_ns:
-            figures["changes_per_second"] = self._changes * 1e9 / self._span_ns
-            figures["changes_per_second_by_id"] = self._changes_by_id * 1e9 / self._span_ns
+            figures["changes_per_second"] = self._changes * SECOND / self._span_ns
+            figures["changes_per_second_by_id"] = self._changes_by_id * SECOND / self._span_ns
         return figures
 
 
@@ -63,7 +64,7 @@ def measure_steadiness(
     tracker, settings = Tracker(), replace(pipeline.settings, tracking=True)
     counts = Steadiness(), Steadiness()
     for number, scene in enumerate(progress(pictured)):
-        frame = replace(frame_of(scene), stamp_ns=round(number * 1e9 / rate))
+        frame = replace(frame_of(scene), stamp_ns=round(number * SECOND / rate))
         detections = detector.detect(frame.rgb, pipeline.settings.image_rotation)
         observation = pipeline.observe(pipeline.encode(frame), detections)
         counts[0].add(observation.graph)

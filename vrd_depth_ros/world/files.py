@@ -12,6 +12,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
+from vrd_depth_ros.camera.transforms import frame_name
 from vrd_depth_ros.core.documents import MEGABYTE, located, parse_json, read_bytes, typed
 from vrd_depth_ros.core.errors import InputError, OutputError
 from vrd_depth_ros.core.files import remove_partials, write_atomically
@@ -118,7 +119,7 @@ def read_world(path: Path) -> tuple[WorldGraph, int]:
         for index in ((least < 1e-12) | (skew > least)).nonzero()[0][:1]:
             raise ValueError(f"object {index}'s covariance is not symmetric and positive")
         relations = tuple(_relation(each, len(objects)) for each in world.relations)
-    return WorldGraph(text(world.frame_id).lstrip("/"), objects, relations), world.next_id
+    return WorldGraph(frame_name(text(world.frame_id)), objects, relations), world.next_id
 
 
 def unused_id(ids: Iterable[str], at_least: int) -> int:

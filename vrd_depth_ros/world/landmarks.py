@@ -154,20 +154,21 @@ class Landmarks:
 
     def move(self, rows: Indices, poses: Reals) -> None:
         """Carry rows, with all that is known of them, each through its own [4, 4] transform."""
-        part, turn, shift = self.take(rows), poses[:, :3, :3], poses[:, :3, 3]
+        part, rotation, shift = self.take(rows), poses[:, :3, :3], poses[:, :3, 3]
         for name in ("position", "seen_from", "rest"):
-            part[name] = (turn @ part[name][..., None])[..., 0] + shift
-        part["covariance"] = turn @ part["covariance"] @ turn.swapaxes(1, 2)
-        level = turn[:, :2, :2]
+            part[name] = (rotation @ part[name][..., None])[..., 0] + shift
+        part["covariance"] = rotation @ part["covariance"] @ rotation.swapaxes(1, 2)
+        level = rotation[:, :2, :2]
         part["footprint"] = level @ part["footprint"] @ level.swapaxes(1, 2)
         self.put(rows, part)
         which, side = np.nonzero(self.sides[rows, :, 12])
-        sums, turn, shift = self.sides[rows[which], side], turn[which], shift[which, :, None]
-        known = turn @ sums[:, :12].reshape(-1, 3, 4)
-        matrix = known[..., :3] @ turn.swapaxes(1, 2)
+        rotation, shift = rotation[which], shift[which, :, None]
+        sums = self.sides[rows[which], side]
+        known = rotation @ sums[:, :12].reshape(-1, 3, 4)
+        matrix = known[..., :3] @ rotation.swapaxes(1, 2)
         sums[:, :12] = np.concatenate([matrix, known[..., 3:] + matrix @ shift], 2).reshape(-1, 12)
         self.sides[rows] = 0
-        directions = (turn @ _SIDES.T[side, :, None])[..., 0]
+        directions = (rotation @ _SIDES.T[side, :, None])[..., 0]
         np.add.at(self.sides, (rows[which], side_of(directions)), sums)
 
 

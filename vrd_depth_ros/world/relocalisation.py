@@ -50,7 +50,7 @@ class Relocalisation:
         self.correction: Pose | None = None
         """The latest pose of `odom` in the world."""
         self._corrected_at, self._jumped = 0.0, Moment()
-        self._turn, self._step, self._pivot = np.zeros((3, 3))
+        self._rotation, self._step, self._pivot = np.zeros((3, 3))
         self._groups: list[_Group] = []
 
     def correct(
@@ -72,7 +72,7 @@ class Relocalisation:
                 return False  # It is `odom` that jumped, as when it is reset.
         self._jumped, self._pivot = now, (old @ pose)[:3, 3]
         self._step = (correction @ pose)[:3, 3] - self._pivot
-        self._turn = Rotation.from_matrix(correction[:3, :3] @ old[:3, :3].T).as_rotvec()
+        self._rotation = Rotation.from_matrix(correction[:3, :3] @ old[:3, :3].T).as_rotvec()
         self._groups, table = [], store.table
         alive, tied = table["serial"] > 0, now.travel - table["travel"] < _TIED
         for rows, jumps in (((alive & tied).nonzero()[0], 1), ((alive & ~tied).nonzero()[0], 0)):
@@ -119,7 +119,9 @@ class Relocalisation:
     def _between(self, first: Reals, second: Reals) -> Reals:
         """Return the transforms that lead from some parts of the jump to others."""
         poses = np.tile(np.eye(4), (len(first), 1, 1))
-        poses[:, :3, :3] = Rotation.from_rotvec(np.outer(second - first, self._turn)).as_matrix()
+        poses[:, :3, :3] = Rotation.from_rotvec(
+            np.outer(second - first, self._rotation)
+        ).as_matrix()
         start, end = (self._pivot + np.outer(part, self._step) for part in (first, second))
         poses[:, :3, 3] = end - (poses[:, :3, :3] @ start[..., None])[..., 0]
         return poses

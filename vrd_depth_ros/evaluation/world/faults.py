@@ -30,6 +30,7 @@ _MISTAKEN_FOR = {
     "sink": "bowl",
 }
 _SIDES, _MOST_THINGS = 6, 256
+_LEAST_LOGIT = math.log(DEFAULT_MIN_SCORE / (1 - DEFAULT_MIN_SCORE))
 _SCALE_ERROR, _SHAPE_ERROR, _OBJECT_ERROR = 0.13, 0.08, 0.06
 """Of predicted depth, in logs: a whole frame's, a region's, and an object's own from one side."""
 
@@ -72,7 +73,8 @@ class FaultyCamera:
         depth, owners = room.render(_RENDERED, pose)
         ways = np.array([thing.position for thing in room.things]).reshape(-1, 3) - pose[:3, 3]
         sides = (np.arctan2(ways[:, 1], ways[:, 0]) / math.tau % 1 * _SIDES).astype(int) % _SIDES
-        boxes = self._detect(room, pose, owners, sides, seconds)
+        boxes = self._detect(room, pose, owners, sides)
+        boxes = self._spoil(boxes, seconds) if self._faults else boxes
         sensed = self._sense(depth, owners, sides)
         count, error = len(boxes), SENSOR_ERROR if self._measured else math.hypot(0.1, 0.12)
         depths, spreads = np.full((2, count), math.nan, np.float32)
@@ -119,57 +121,51 @@ class FaultyCamera:
     def _noise(self, deviation: float, count: int) -> Reals:
         return self._random.normal(0, deviation * self._faults, count)
 
-    def _detect(
-        self, room: Room, pose: Pose, owners: Indices, sides: Indices, seconds: float
-    ) -> list[_Box]:
-        random, found, least = (
-            self._random,
-            [],
-            math.log(DEFAULT_MIN_SCORE / (1 - DEFAULT_MIN_SCORE)),
-        )
+    def _detect(self, room: Room, pose: Pose, owners: Indices, sides: Indices) -> list[_Box]:
+        """Return a box for each thing that is plain enough to be detected from this side."""
+        random, found = self._random, []
         for index in np.unique(owners[owners >= 0]).tolist():
             thing = room.things[index]
             rows, columns = (owners == index).nonzero()
             box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], float)
             logit = _plainness(thing, box, pose) - 4.2 * (not thing.label)
             logit += self._faults * (self._ease[index, sides[index]] + 1.2 * self._flicker[index])
-            logit -= (
-                2.8
-                * (self._faults and self._hard[index] and max(thing.size) < 0.65)
-                * bool(thing.label)
-            )
+            if self._faults and thing.label and self._hard[index] and max(thing.size) < 0.65:
+                logit -= 2.8
             label = thing.label or (thing.resembles if self._faults else "")
-            if label and logit > least:
+            if label and logit > _LEAST_LOGIT:
                 mistaken = random.random() < self._confusion[index, sides[index]] * self._faults
                 other = _MISTAKEN_FOR.get(label, label)
                 found.append(_Box(other if mistaken else label, logit - mistaken, box, index))
-        if not self._faults:
-            return found
-        boxes: list[_Box] = []
+        return found
+
+    def _spoil(self, found: list[_Box], seconds: float) -> list[_Box]:
+        """Halve, double, join and shake some boxes, and add false ones that last a moment."""
+        random, boxes = self._random, list[_Box]()
         for each in found:
             chance, box = random.random(), each.box.copy()
             if chance < 0.14:
                 part, side = box.copy(), random.integers(4)
                 part[side] += random.uniform(0.25, 0.55) * (box[side - 2] - box[side])
                 if chance < 0.07:
-                    boxes.append(_Box(each.label, least + random.random(), part, each.owner))
+                    boxes.append(_Box(each.label, _LEAST_LOGIT + random.random(), part, each.owner))
                 else:
                     box = part
             elif chance < 0.19:
                 label = _MISTAKEN_FOR.get(each.label, each.label)
-                boxes.append(_Box(label, least + random.random(), box, each.owner))
+                boxes.append(_Box(label, _LEAST_LOGIT + random.random(), box, each.owner))
             elif chance < 0.25 and boxes and boxes[-1].label == each.label:
                 pair = np.stack([box, boxes[-1].box])
                 if (pair[:, :2].max(axis=0) < pair[:, 2:].min(axis=0) + 2).all():
                     boxes.pop()
                     box = np.concatenate([pair[:, :2].min(axis=0), pair[:, 2:].max(axis=0)])
-            boxes.append(_Box(each.label, max(each.logit, least), box, each.owner))
+            boxes.append(_Box(each.label, max(each.logit, _LEAST_LOGIT), box, each.owner))
         self._phantoms = [(left - seconds, each) for left, each in self._phantoms if left > seconds]
         for _ in range(random.poisson(seconds)):
             corner, size = random.uniform(0, (130, 95)), random.uniform(6, 40, 2)
             box = np.concatenate([corner, corner + size])
             label = str(random.choice(list(SIZES)))
-            phantom = _Box(label, least + random.exponential(0.6), box, -1)
+            phantom = _Box(label, _LEAST_LOGIT + random.exponential(0.6), box, -1)
             self._phantoms.append((random.uniform(0.1, 0.8), phantom))
         return [self._jitter(each) for each in (*boxes, *(each for _, each in self._phantoms))]
 

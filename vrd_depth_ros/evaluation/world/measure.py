@@ -14,7 +14,7 @@ from vrd_depth_ros.evaluation.world.scores import (
     RADIUS,
     Sized,
     greedy_clusters,
-    match_objects,
+    match_by_place,
     score_objects,
 )
 from vrd_depth_ros.settings import Settings
@@ -50,7 +50,7 @@ def score_rendered(walk: Walk, steps: Iterable[Step]) -> dict[str, float]:
     graph, things = world.graph(), walk.room.things
     named = [index for index, thing in enumerate(things) if thing.label]
     truth = [things[index] for index in named]
-    matches = match_objects(graph.objects, truth)
+    matches = match_by_place(graph.objects, truth)
     owner = {found: named[true] for true, (found, _) in matches.items()}
     said = [each for each in graph.relations if each.predicate == "on"]
     right = sum(

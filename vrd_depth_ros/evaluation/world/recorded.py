@@ -16,9 +16,7 @@ from vrd_depth_ros.evaluation.errors import EvaluationError
 from vrd_depth_ros.evaluation.report import Report, Row
 from vrd_depth_ros.evaluation.scenes import frame_of, progress, require
 from vrd_depth_ros.evaluation.world.measure import DEPTHS, compared
-from vrd_depth_ros.evaluation.world.scores import (
-    match_objects,
-)
+from vrd_depth_ros.evaluation.world.scores import match_by_place
 from vrd_depth_ros.graph.json_lines import read_graph_lines
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.scale.estimator import ScaleEstimator
@@ -35,7 +33,7 @@ def detections_for(
     """Return what gives a frame's detections: a file with a line for each, or else a detector."""
     if lines is None:
         detector = open_detector(model, settings=settings)
-        return lambda scene: detector.detect(scene.rgb())
+        return lambda scene: detector.detect(scene.rgb(), settings.image_rotation)
     frames = [
         [Detection(o.label, o.score, o.box) for o in line.graph.objects if o.detection_index >= 0]
         for line in read_graph_lines(lines)
@@ -112,7 +110,7 @@ def score_walk(views: dict[str, list[View]], truth: Sequence[WorldObject], level
         found = world.graph().objects
         placed = [(view, view.pose) for view in frames if view.pose is not None]
         rows.append({"depth": depth, "objects": len(found), **compared(found, placed, turned)})
-        matches = match_objects(found, turned)
+        matches = match_by_place(found, turned)
         taken = {index for index, _ in matches.values()}
         missed = [each.label for index, each in enumerate(truth) if index not in matches]
         extra = [each.label for index, each in enumerate(found) if index not in taken]

@@ -33,7 +33,7 @@ class Sized(Placed, Protocol):
     def size(self) -> Vector: ...
 
 
-def match_objects(found: Sequence[Placed], truth: Sequence[Sized]) -> dict[int, tuple[int, float]]:
+def match_by_place(found: Sequence[Placed], truth: Sequence[Sized]) -> dict[int, tuple[int, float]]:
     """Return, by true object, the index of the one found for it and the metres between them.
 
     They have one label, and lie within half a metre, or half the true object's longest side.
@@ -51,7 +51,7 @@ def match_objects(found: Sequence[Placed], truth: Sequence[Sized]) -> dict[int, 
 
 def score_objects(found: Sequence[Placed], truth: Sequence[Sized]) -> dict[str, float]:
     """Return recall, precision, and the median error of those found."""
-    errors = [apart for _, apart in match_objects(found, truth).values()]
+    errors = [apart for _, apart in match_by_place(found, truth).values()]
     return {
         "recall": len(errors) / len(truth) if truth else math.nan,
         "precision": len(errors) / len(found) if found else math.nan,
