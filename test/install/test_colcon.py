@@ -1,6 +1,7 @@
 """From a clone in a colcon workspace to a running node."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -29,29 +30,43 @@ def test_package_xml_has_the_version_and_every_ros_package_that_the_nodes_use():
     assert used - {"vrd_depth_ros"} <= declared
 
 
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    return copy_checkout(tmp_path_factory.mktemp("workspace") / "src" / "vrd_depth_ros")
+
+
+@pytest.fixture
+def workspace(source):
+    """Of an earlier build it keeps the messages' compiled code, which takes minutes to make."""
+    folder = source.parents[1]
+    for derived in ("install", "build/vrd_depth_ros/ament_cmake_python"):
+        shutil.rmtree(folder / derived, ignore_errors=True)
+    return folder
+
+
 @pytest.mark.parametrize("options", [[], ["--symlink-install"]], ids=["copied", "linked"])
-def test_the_node_runs_from_a_workspace(options, tmp_path, ros_env, motorcycle):
-    clone = copy_checkout(tmp_path / "src" / "vrd_depth_ros")
+def test_the_node_runs_from_a_workspace(options, source, workspace, ros_env, motorcycle):
     paths = ros_env["PYTHONPATH"].split(os.pathsep)
     env = ros_env | {"PYTHONPATH": os.pathsep.join(path for path in paths if path != str(ROOT))}
     cmake = ["--cmake-args", "-DBUILD_TESTING=OFF", f"-DPython3_EXECUTABLE={sys.executable}"]
-    run(sys.executable, "-m", "colcon", "build", *options, *cmake, cwd=tmp_path, env=env)
+    build = [sys.executable, "-m", "colcon", "build", "--cmake-clean-cache"]
+    run(*build, *options, *cmake, cwd=workspace, env=env)
 
-    prefix = tmp_path / "install" / "vrd_depth_ros"
+    prefix = workspace / "install" / "vrd_depth_ros"
     (package,) = prefix.glob("**/*-packages/vrd_depth_ros")
-    assert package_files(clone / "vrd_depth_ros") <= package_files(package)
+    assert package_files(source / "vrd_depth_ros") <= package_files(package)
     for folder in ("config", "launch", "models", "rviz"):
-        assert package_files(clone / folder) == package_files(
+        assert package_files(source / folder) == package_files(
             prefix / "share/vrd_depth_ros" / folder
         )
 
     sourced = ["bash", "-c", '. install/local_setup.bash && exec "$@"', "bash"]
-    report = run(*sourced, "vrd-depth", "doctor", cwd=tmp_path, env=env)
-    models = clone / "models" if options else prefix / "share/vrd_depth_ros/models"
+    report = run(*sourced, "vrd-depth", "doctor", cwd=workspace, env=env)
+    models = source / "models" if options else prefix / "share/vrd_depth_ros/models"
     assert f"{models}: preset fast" in report
 
     node = subprocess.Popen(
-        [*sourced, prefix / "lib/vrd_depth_ros/vrd_depth_node"], cwd=tmp_path, env=env
+        [*sourced, prefix / "lib/vrd_depth_ros/vrd_depth_node"], cwd=workspace, env=env
     )
     try:
         with Robot() as robot:

@@ -178,7 +178,7 @@ def _add_boxes(part: Rows, sizes: Reals, headings: Floats, pose: Pose, trust: Re
     # Only one whose sides are like those of its outline.
     sizes = np.abs(sizes)
     sound = (sizes <= 5 * larger_of(part["outline"])[:, None]) & (np.abs(headings) < 1.01)
-    usable = sound.all(axis=1, keepdims=True)
+    usable = np.asarray(sound.all(axis=1, keepdims=True))
     sizes, trust = np.where(usable, sizes, 0), trust * usable[:, 0]
     level = np.where(usable, headings, 0) @ pose[:2, :3].T
     along = level[:, :, None] * level[:, None]
