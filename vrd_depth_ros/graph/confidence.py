@@ -87,12 +87,9 @@ def said(score: Floats) -> Floats:
     return np.asarray(1 - np.square(np.square(1 - np.minimum(score, 1))))
 
 
-def sense_scores(
-    scores: PairScores, predicates: tuple[str, ...], senses: tuple[str, ...], s: Indices, o: Indices
-) -> Floats:
-    """Return [pairs, senses]: the network's scores of all the predicates that imply each."""
-    shares = scores.predicates[s, o] @ _implications(predicates, senses)
-    return np.asarray(scores.related[s, o, None] * shares)
+def sense_scores(triples: Floats, predicates: tuple[str, ...], senses: tuple[str, ...]) -> Floats:
+    """Add [..., P] scores up to [..., senses]: each sense has all the predicates that imply it."""
+    return np.asarray(triples @ _implications(predicates, senses))
 
 
 @lru_cache(maxsize=32)
@@ -106,10 +103,9 @@ def _implications(predicates: tuple[str, ...], senses: tuple[str, ...]) -> Float
 def unseen_table(boxes: Floats, scores: PairScores, predicates: tuple[str, ...]) -> Table:
     """Return the network's guess from labels and boxes alone: what is usual, not what is so."""
     table, senses = Table(boxes), ("on", "in", "under", "near", "hold", "above", "contain")
-    shares = scores.predicates @ _implications(predicates, senses)
-    on, within, under, near, hold, above, contain = said(
-        scores.related[..., None] * shares
-    ).transpose(2, 0, 1)
+    triples = scores.related[..., None] * scores.predicates
+    chances = said(sense_scores(triples, predicates, senses))
+    on, within, under, near, hold, above, contain = chances.transpose(2, 0, 1)
     table["on"], table["in"], table["hold"] = on, np.maximum(within, contain.T), hold
     table["under"], table["near"] = np.maximum(under, above.T), np.maximum(near, near.T)
     table["behind"], table["touch"] = scores.order[..., 2], np.ones_like(on)

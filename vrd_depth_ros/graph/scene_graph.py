@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from vrd_depth_ros.core.arrays import Floats
+import numpy as np
+
+from vrd_depth_ros.core.arrays import Floats, Indices
 from vrd_depth_ros.detections.detection import Box
 
 Vector = tuple[float, float, float]
@@ -110,6 +112,10 @@ class PairScores:
     """[N, N, P]: the predicate, given that it is. A triple's score is the product of the two."""
     order: Floats
     """[N, N, 3]: the subject is in front, neutral, behind."""
+
+    def triples(self, s: Indices, o: Indices) -> Floats:
+        """Return [pairs, P] scores, given the indices of the pairs' subjects and objects."""
+        return np.asarray(self.predicates[s, o] * self.related[s, o, None])
 
 
 @dataclass(frozen=True, eq=False)

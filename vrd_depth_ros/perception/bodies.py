@@ -1,10 +1,11 @@
 """Objects and surfaces as a few of their own points, and the upright boxes around those."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 
+import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.model.heads import Head
@@ -14,21 +15,24 @@ from vrd_depth_ros.perception.own_pixels import OwnPixels, draw, own_pixels
 from vrd_depth_ros.perception.surfaces import find_surfaces
 
 POINTS = 29
-"""Prime, so that the points drawn do not line up in a box's columns."""
+"""How many points stand for a body. It is prime, so that they do not line up in a box's columns."""
 _SHARES = (np.arange(POINTS) + 0.5) / POINTS
-_YAWS = np.radians(np.arange(0, 90, 10), dtype=np.float32)
+_YAWS = np.radians(np.arange(-40, 50, 10), dtype=np.float32)[:, None]
+"""The turns that are tried for a box, from the one that faces the camera."""
+_FACING = 4
 _UNSAMPLED = 1.12
 """The points stop short of an object's edges."""
-_THINNEST, _MOST_HIDDEN = 0.01, 0.6
+THINNEST, _MOST_HIDDEN = 0.01, 0.6
+"""Metres: the least side of a box, and the most depth that it is given for its hidden side."""
 
 
 @dataclass(frozen=True, eq=False)
 class Bodies:
-    """A frame's objects, and after them its surfaces."""
+    """A frame's T things with a shape in 3D: its detected objects, and after them its surfaces."""
 
     geometry: FrameGeometry
     up: Floats
-    """As the depth shows it."""
+    """The unit vector against gravity, as the depth shows it."""
     boxes: Floats
     """[T, 4] as shares of the upright image."""
     pixels: OwnPixels
@@ -37,7 +41,7 @@ class Bodies:
 
     @property
     def count(self) -> int:
-        """Of the detected objects."""
+        """How many of the bodies are detected objects."""
         return len(self.boxes) - len(self.surfaces)
 
     @cached_property
@@ -51,15 +55,18 @@ class Bodies:
         drawn = draw(np.square(pixels.own) * near, _SHARES)
         return pixels.columns.take(drawn), pixels.rows.take(drawn), pixels.depths.take(drawn)
 
+    def points_along(self, axes: Floats) -> Floats:
+        """Return [3, POINTS, T] coordinates along the rows of `axes`, in the optical frame."""
+        return np.asarray(axes @ self._points).reshape(3, POINTS, -1)
+
     @cached_property
-    def points(self) -> Floats:
-        """[T, POINTS, 3] in the optical frame."""
-        columns, rows, depths = self.places
-        return self.geometry.rays(columns, rows) * depths[..., None]
+    def _points(self) -> Floats:
+        columns, rows, depths = (np.ascontiguousarray(each.T) for each in self.places)
+        return np.asarray(self.geometry.rays(columns, rows).reshape(-1, 3).T * depths.ravel())
 
     @property
     def published_up(self) -> Floats:
-        """From tf, or else from the picture."""
+        """Up from tf, or else from the picture."""
         return self.up if self.geometry.known_up is None else self.geometry.known_up
 
 
@@ -82,17 +89,18 @@ def upright_boxes(bodies: Bodies) -> tuple[Floats, Floats, Floats]:
     least three quarters as deep as the smaller of its width and height.
     """
     axes = level_axes(bodies.published_up)
-    x, y, z = (bodies.points @ axes.T).transpose(2, 1, 0)
-    yaws = np.arctan2(y.mean(axis=0), x.mean(axis=0)) + (_YAWS - _YAWS[4])[:, None]
+    x, y, z = bodies.points_along(axes)
+    yaws = np.arctan2(y.sum(axis=0), x.sum(axis=0)) + _YAWS
     cos, sin = np.cos(yaws), np.sin(yaws)
-    turned = np.stack([x[:, None] * cos + y[:, None] * sin, y[:, None] * cos - x[:, None] * sin])
+    x, y = x[:, None], y[:, None]
+    turned = np.array([x * cos + y * sin, y * cos - x * sin])  # [2, POINTS, yaws, T]
     low, high = turned.min(axis=1), turned.max(axis=1)
-    areas = (high - low + _THINNEST).prod(axis=0)
-    areas[4] *= 0.8  # A round thing faces the camera, rather than turning with the noise.
+    areas = (high - low + THINNEST).prod(axis=0)
+    areas[_FACING] *= 0.8  # A round thing faces the camera, rather than turning with the noise.
     best, each = areas.argmin(axis=0), np.arange(len(bodies.boxes))
-    low = np.vstack([low[:, best, each], z.min(axis=0)])
-    high = np.vstack([high[:, best, each], z.max(axis=0)])
-    centre, size = (low + high) / 2, np.maximum((high - low) * _UNSAMPLED, _THINNEST)
+    low = np.array([*low[:, best, each], z.min(axis=0)])
+    high = np.array([*high[:, best, each], z.max(axis=0)])
+    centre, size = (low + high) / 2, np.maximum((high - low) * _UNSAMPLED, THINNEST)
     hidden = np.maximum(np.minimum(0.75 * size[1:].min(axis=0), _MOST_HIDDEN) - size[0], 0)
     hidden[bodies.count :] = 0
     centre[0] += hidden / 2
@@ -102,6 +110,13 @@ def upright_boxes(bodies: Bodies) -> tuple[Floats, Floats, Floats]:
         [centre[0] * cos - centre[1] * sin, centre[0] * sin + centre[1] * cos, centre[2]]
     )
     # The level frame's quaternion, times that of each yaw.
-    a, b, c, w = Rotation.from_matrix(axes.T).as_quat()
+    a, b, c, w = _quaternion(axes.T)
     turns = np.cos(halves) * (a, b, c, w) + np.sin(halves) * (b, -a, w, -c)
     return level.T @ axes, size.T, turns
+
+
+def _quaternion(matrix: Floats) -> tuple[float, ...]:
+    """Return a rotation's x, y, z and w. SciPy would take as long over it as all the boxes do."""
+    vector = cv2.Rodrigues(matrix.astype(np.float64))[0].ravel().tolist()
+    angle = math.hypot(*vector)
+    return *(each * math.sin(angle / 2) / (angle or 1) for each in vector), math.cos(angle / 2)

@@ -19,18 +19,22 @@ def is_cut(before: Pixels | None, after: Pixels) -> bool:
     if before is None or before.shape != after.shape:
         return False
     old, new = _detail(before), _detail(after)
-    if min(old.std(), new.std()) < _PLAIN:
+    if min(_contrast(old), _contrast(new)) < _PLAIN:
         return False
     rows, columns = (side // 4 for side in new.shape)
     for top, left in ((1, 1), (0, 0), (0, 2), (2, 0), (2, 2)):
         tile = new[top * rows : (top + 2) * rows, left * columns : (left + 2) * columns]
         # A flat tile, such as a blown-out window, would match anything.
         if (
-            tile.std() >= _PLAIN
+            _contrast(tile) >= _PLAIN
             and cv2.matchTemplate(old, tile, cv2.TM_CCOEFF_NORMED).max() >= _ALIKE
         ):
             return False
     return True
+
+
+def _contrast(detail: np.ndarray) -> float:
+    return float(cv2.meanStdDev(detail)[1].item())
 
 
 def _detail(thumbnail: Pixels) -> np.ndarray:

@@ -10,12 +10,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-from scipy.special import softmax
 
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.rotation import UP, rotate
 from vrd_depth_ros.core.arrays import Floats
-from vrd_depth_ros.model.heads import Head
+from vrd_depth_ros.model.heads import Head, softmax
 from vrd_depth_ros.model.manifest import CANONICAL_LENS
 from vrd_depth_ros.perception.encoded_frame import SENSOR_ERROR, EncodedFrame
 from vrd_depth_ros.perception.trust import UNTRUSTED
@@ -24,13 +23,15 @@ GRID = (64, 48)
 """The columns and rows on which surfaces and gravity are found."""
 KINDS = ("floor", "level", "upright", "other")
 """What the features say that a patch shows."""
-_SHAPE_ERRORS = (0.05, 0.25)
+MIN_SHAPE_ERROR, _MAX_SHAPE_ERROR = 0.05, 0.25
+"""The range of a predicted depth's `shape_error` that the confidence head was trained on."""
 _RAY_NODES = 65
+"""Rays are undistorted once, on a grid of this side, and interpolated from it."""
 
 
 @dataclass(frozen=True, eq=False)
 class FrameGeometry:
-    """Depth everywhere, in metres or in the network's guess at them."""
+    """Depth everywhere, in metres or in the network's guess at them, and what follows from it."""
 
     depth: Floats
     """Small, and without holes."""
@@ -41,8 +42,9 @@ class FrameGeometry:
     shape_error: float = SENSOR_ERROR
     """The relative standard deviation of one place in `depth` against another."""
     scale_error: float = 0.0
+    """The relative standard deviation that all of `depth` shares."""
     known_up: Floats | None = None
-    """From tf."""
+    """The unit vector against gravity, if tf gives it."""
     looks: Floats | None = None
     """[rows, columns, L]: the features that tell one object from another."""
     kinds: Floats | None = None
@@ -55,17 +57,14 @@ class FrameGeometry:
 
     def rays(self, columns: Floats, rows: Floats) -> Floats:
         """Return [A, B, 3] rays for [A, B] places."""
-        nodes = _ray_nodes(self.camera, self.rotation)
-        across, down = (np.asarray(each * (_RAY_NODES - 1), np.float32) for each in (columns, rows))
-        rays = cv2.remap(nodes, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return np.asarray(rays, np.float32)
+        return _rays(self.camera, self.rotation, columns, rows)
 
     @cached_property
     def points(self) -> Floats:
         """[rows, columns, 3] on the grid. Averaging inverse depth keeps planes flat."""
         nearness = cv2.resize(1 / self.depth, GRID, interpolation=cv2.INTER_AREA)
-        rays = self.rays(*grid_places())
-        return np.asarray(rays / cv2.GaussianBlur(nearness, (3, 3), 0.6)[..., None], np.float32)
+        nearness = cv2.merge([cv2.GaussianBlur(nearness, (3, 3), 0.6)] * 3)
+        return np.asarray(_grid_rays(self.camera, self.rotation) / nearness, np.float32)
 
     @cached_property
     def normals(self) -> Floats:
@@ -76,7 +75,7 @@ class FrameGeometry:
         )
         normals = np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
         normals /= np.sqrt(np.square(normals).sum(axis=0)) + 1e-20
-        return np.ascontiguousarray(normals.transpose(1, 2, 0))
+        return np.asarray(cv2.merge(list(normals)), np.float32)
 
     @property
     def image_up(self) -> Floats:
@@ -88,16 +87,16 @@ def geometry_of(
     encoded: EncodedFrame, features: Floats | None, shapes: Head | None
 ) -> FrameGeometry:
     """Return a frame's geometry, given the image network's [C, rows, columns] features or not."""
-    frame, turn, measured = encoded.frame, encoded.rotation, encoded.measured_cue
+    frame, rotation, measured = encoded.frame, encoded.rotation, encoded.measured_cue
     assumed_focal = CANONICAL_LENS * math.sqrt(math.prod(frame.size))
     camera = frame.camera or Camera.pinhole(*frame.size, assumed_focal)
     shape_error, scale_error = SENSOR_ERROR, 0.0
     if measured is None:
-        shape_error = float(np.clip(encoded.shape_error, *_SHAPE_ERRORS))
+        shape_error = min(max(encoded.shape_error, MIN_SHAPE_ERROR), _MAX_SHAPE_ERROR)
         misled = encoded.fault and not encoded.is_metric
         scale_error = UNTRUSTED.scale if misled else encoded.scale.stddev
     elif not encoded.is_measured:
-        shape_error = _SHAPE_ERRORS[0]  # Carried over from another moment.
+        shape_error = MIN_SHAPE_ERROR  # Carried over from another moment.
     up = frame.ground.up if frame.ground else None
     if up is None and frame.pose is not None:
         up = frame.pose[2, :3]
@@ -105,15 +104,15 @@ def geometry_of(
     if shapes is not None and features is not None and len(features) == len(shapes["looks"]):
         patches = features.reshape(len(features), -1).T
         looks = (patches @ shapes["looks"]).reshape(*features.shape[1:], -1)
-        chances = softmax(patch_kinds(shapes, patches), axis=1).reshape(*features.shape[1:], -1)
-        kinds = np.asarray(cv2.resize(chances, GRID), np.float32)
+        chances = softmax(patch_kinds(shapes, patches).T.copy(), axis=0)
+        kinds = np.asarray(cv2.resize(chances.T.reshape(*features.shape[1:], -1), GRID), np.float32)
     # Another model's relative depth may reach zero or infinity.
     depth = np.fmin(np.fmax(encoded.prediction if measured is None else measured, 1e-3), 1e4)
     return FrameGeometry(
-        rotate(np.asarray(depth, np.float32), turn),
+        rotate(np.asarray(depth, np.float32), rotation),
         camera,
-        turn,
-        None if frame.sensor_depth is None else rotate(frame.sensor_depth, turn),
+        rotation,
+        None if frame.sensor_depth is None else rotate(frame.sensor_depth, rotation),
         shape_error,
         scale_error,
         None if up is None else np.asarray(up / np.linalg.norm(up), np.float32),
@@ -142,6 +141,19 @@ def grid_places() -> tuple[Floats, Floats]:
     """Return the [rows, columns] places of the grid's cells."""
     columns, rows = np.meshgrid(*((np.arange(n, dtype=np.float32) + 0.5) / n for n in GRID))
     return columns, rows
+
+
+def _rays(camera: Camera, rotation: int, columns: Floats, rows: Floats) -> Floats:
+    nodes = _ray_nodes(camera, rotation)
+    across = np.asarray(columns * (_RAY_NODES - 1), np.float32)
+    down = np.asarray(rows * (_RAY_NODES - 1), np.float32)
+    rays = cv2.remap(nodes, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(rays, np.float32)
+
+
+@lru_cache(maxsize=4)
+def _grid_rays(camera: Camera, rotation: int) -> Floats:
+    return _rays(camera, rotation, *grid_places())
 
 
 @lru_cache(maxsize=4)

@@ -1,15 +1,18 @@
 """Which way is up: level surfaces face it, and walls and furniture stand along it."""
 
+import math
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from vrd_depth_ros.camera.rotation import UP
 from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.model.heads import relu
 from vrd_depth_ros.perception.frame_geometry import FrameGeometry
 
-_WIDTH = 0.25
-"""Radians by which a surface may lean and still count."""
+_LEAN = 0.25
+"""Radians by which a surface may lean and still count as level or upright."""
 _USUAL_PITCH, _PITCH_SPREAD, _ROLL_SPREAD = np.radians((15, 45, 12))
 _PRIOR, _HOLD, _HOLD_TF = 0.012, 0.01, 0.1
 """In shares of the picture: what an unusual pose costs, and how firmly the start is held."""
@@ -19,37 +22,43 @@ def seen_up(geometry: FrameGeometry) -> Floats:
     """Return up in the optical frame as the depth shows it, near tf's if that is known.
 
     Predicted surfaces all lean a little the same way, so contact is judged along this direction.
+    Without tf, the normals first vote among some usual poses of a camera.
     """
-    normals = geometry.normals[1::2, 1::2].reshape(-1, 3)
-    level, upright = np.array([[1], [0.5]], np.float32)
-    if geometry.kinds is not None:
-        kinds = geometry.kinds[1::2, 1::2].reshape(len(normals), -1)
-        level, upright = 0.1 + 2 * (kinds[:, 0] + kinds[:, 1]), 0.05 + kinds[:, 2]
-
-    def weights(cosines: Floats) -> tuple[Floats, Floats]:
-        facing = np.maximum(1 - (1 - cosines) / _WIDTH**2, 0)
-        return level * facing, upright * np.maximum(1 - np.square(cosines) / (2 * _WIDTH**2), 0)
+    normals = geometry.normals[1::2, 1::2].transpose(2, 0, 1).reshape(3, -1)
+    count = normals.shape[1]
+    # How much each cell counts if it is level, and if it is upright.
+    if geometry.kinds is None:
+        level, upright = np.full((2, count), [[1 / count], [0.5 / count]], np.float32)
+    else:
+        floor, top, wall, _ = geometry.kinds[1::2, 1::2].reshape(count, -1).T
+        level, upright = (0.1 + 2 * (floor + top)) / count, (0.05 + wall) / count
+    level, upright = level / _LEAN**2, upright / (2 * _LEAN**2)
 
     start, hold = geometry.known_up, _HOLD_TF
     if start is None:
         options, costs = _options(geometry.rotation)
-        votes = np.add(*weights(options @ normals.T)).mean(axis=1)
-        start, hold = options[(votes - costs).argmax()], _HOLD
-    up = start
+        facing, along = _fits(options @ normals)
+        start, hold = options[(facing @ level + along @ upright - costs).argmax()], _HOLD
+    up, held = start, hold * start * start[:, None]
     for _ in range(2):
-        facing, along = weights(normals @ up)
-        scatter = (normals.T * (facing - along)) @ normals / len(normals)
-        up = np.linalg.eigh(scatter + hold * np.outer(start, start))[1][:, 2]
-        up = up * np.sign(up @ start or 1)
-    return np.asarray(up, np.float32)
+        facing, along = _fits(up @ normals)
+        scatter = (normals * (facing * level - along * upright)) @ normals.T + held
+        up = cv2.eigen(scatter.astype(np.float64))[2][0].astype(np.float32)
+        up = -up if up @ start < 0 else up
+    return up
+
+
+def _fits(cosines: Floats) -> tuple[Floats, Floats]:
+    """Return how far normals are within `_LEAN` of facing up, and of lying across it."""
+    return relu(cosines - (1 - _LEAN**2)), relu(2 * _LEAN**2 - np.square(cosines))
 
 
 def level_axes(up: Floats) -> Floats:
     """Return the rows right, forward and up of a level frame at the camera."""
     x, y, z = up.tolist()
     # Looking straight down, any forward will do.
-    right = np.array((-y, x, 0.0) if abs(z) < 0.99 else (1 - x * x, -x * y, -x * z))
-    a, b, c = (right / np.linalg.norm(right)).tolist()
+    right = (-y, x, 0.0) if abs(z) < 0.99 else (1 - x * x, -x * y, -x * z)
+    a, b, c = (each / math.hypot(*right) for each in right)
     return np.array([(a, b, c), (y * c - z * b, z * a - x * c, x * b - y * a), up], np.float32)
 
 

@@ -4,14 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from vrd_depth_ros.core.arrays import Floats, Indices
 from vrd_depth_ros.graph.confidence import Table, said, sense_scores
 from vrd_depth_ros.graph.scene_graph import PairScores
-from vrd_depth_ros.model.heads import Head, perceptron
+from vrd_depth_ros.model.heads import Head, perceptron, sigmoid, softmax
 from vrd_depth_ros.perception.bodies import Bodies
-from vrd_depth_ros.perception.pair_cues import PairGeometry
+from vrd_depth_ros.perception.pair_cues import PairGeometry, both_ways
 
 JUDGED = ("on", "in", "under", "near")
 """The senses that the head gives, for pairs that are close enough to matter."""
@@ -24,6 +23,7 @@ _BEHIND = 0.38
 _CONTACT = 0.2
 """Metres between bounds that may still be contact, as part of each body is hidden."""
 _IMAGE_GAP = 0.04
+"""The share of the image between two boxes at which contact is as likely as not."""
 _SIZE_ERROR, _SIZES_ERROR = 0.45, 0.2
 """Of a log size against its label's usual one: each object's own, and common to a frame's."""
 
@@ -32,47 +32,44 @@ def judge(
     head: Head, bodies: Bodies, labels: Floats, scores: PairScores, predicates: tuple[str, ...]
 ) -> Table:
     """Return the confidences of a frame's bodies, given their labels' vectors."""
-    pairs, count = measured(head, bodies, labels), bodies.count
-    table = Table(bodies.boxes)
-    gaps, (_, least_gaps, in_image) = pairs.gaps, pairs.apart
+    pairs, count = _in_metres(head, bodies, labels), bodies.count
+    table, gaps, apart = Table(bodies.boxes), pairs.gaps, pairs.apart
+    # Gaps alone judge every pair. The head then overrules them for those that are close.
     slack = pairs.error * pairs.depth + 0.04 * (pairs.high - pairs.low).max(axis=0)
     slack = np.maximum(slack[:, None], slack)
-    table["touch"] = _contact(gaps, in_image, 0.7 * slack)
-    table["near"] = expit((_NEAR - gaps) / _NEAR_SPREAD)
+    table["touch"] = _contact_chance(gaps, apart.in_image, 0.7 * slack)
+    table["near"] = sigmoid((_NEAR - gaps) / _NEAR_SPREAD)
 
     first, second = pairs.close_pairs()
     if len(first):
-        s, o = np.concatenate([first, second]), np.concatenate([second, first])
+        s, o = both_ways(first, second)
         cues = pair_rows(pairs, first, second, labels, scores, predicates)
         names = labels @ head["names"]
-        chances = expit(judged_logits(head, cues, names[s], names[o])).T
-        contact = np.minimum(2 * _contact(least_gaps[s, o], in_image[s, o], slack[s, o]), 1)
-        table["on"][s, o], table["in"][s, o] = chances[:2] * contact
-        table["under"][s, o] = chances[2]
-        table["near"][s, o] = (chances[3] + np.roll(chances[3], len(first))) / 2
+        on, within, under, near = sigmoid(judged_logits(head, cues, names[s], names[o]).T)
+        contact = _contact_chance(apart.in_space[s, o], apart.in_image[s, o], slack[s, o])
+        contact = np.minimum(2 * contact, 1)
         # People sit, lie and ride with their feet elsewhere, which the network knows best.
-        s, o = (each[np.maximum(s, o) < count] for each in (s, o))
-        seated, held = (
-            said(sense_scores(scores, predicates, ("seated", "hold"), s, o)).T
-            * table["touch"][s, o]
-        )
-        table["on"][s, o], table["hold"][s, o] = np.maximum(table["on"][s, o], seated), held
+        learnt = _sense_scores(scores, predicates, ("seated", "hold"), s, o)
+        seated, held = said(learnt) * table["touch"][s, o]
+        table["on"][s, o], table["in"][s, o] = np.maximum(on * contact, seated), within * contact
+        table["under"][s, o], table["hold"][s, o] = under, held
+        table["near"][s, o] = (near + _other_way(near)) / 2
 
     depth, source = pairs.depth[:count], int(bodies.geometry.is_measured)
     lead = scores.order[..., 2] - scores.order[..., 0]
     behind = behind_logits(head["behind"][source], depth[:, None], depth, lead)
-    table["behind"][:count, :count] = expit(behind)
+    table["behind"][:count, :count] = sigmoid(behind)
     return table.completed(count)
 
 
-def _contact(gaps: Floats, in_image: Floats, slack: Floats) -> Floats:
+def _contact_chance(gaps: Floats, in_image: Floats, slack: Floats) -> Floats:
     """Return the chance that bodies touch, given the metres by which their gap may be wrong."""
     in_space = (_CONTACT + 1.5 * slack - gaps) / (0.04 + 0.4 * slack)
-    return np.asarray(expit(np.minimum(in_space, 150 * (_IMAGE_GAP - in_image))))
+    return sigmoid(np.minimum(in_space, 150 * (_IMAGE_GAP - in_image)))
 
 
-def measured(head: Head, bodies: Bodies, labels: Floats) -> PairGeometry:
-    """Return the bodies' geometry. Where metres are in doubt, things' usual sizes have a say."""
+def _in_metres(head: Head, bodies: Bodies, labels: Floats) -> PairGeometry:
+    """Return the bodies' measures. Where metres are in doubt, things' usual sizes have a say."""
     doubt, count = bodies.geometry.scale_error**2, bodies.count
     sizes, whole = log_sizes(bodies)
     known = whole & labels[:count].any(axis=1)
@@ -100,23 +97,39 @@ def pair_rows(
     scores: PairScores,
     predicates: tuple[str, ...],
 ) -> Floats:
-    """Return the head's input for each (first, second), and then for each (second, first)."""
-    s, o = np.concatenate([first, second]), np.concatenate([second, first])
-    known = np.maximum(s, o) < pairs.bodies.count
-    priors = np.zeros((len(s), PRIORS), np.float32)
-    priors[known, :4] = np.sqrt(4 * sense_scores(scores, predicates, JUDGED, s[known], o[known]))
-    priors[:, 4:8] = np.roll(priors[:, :4], len(first), axis=0)
-    order = scores.order[s[known], o[known]]
-    priors[known, 8], priors[:, 9] = order[:, 2] - order[:, 0], known
-    priors[:, 10] = np.square((labels[s] * labels[o]).sum(axis=1))
-    return np.hstack([pairs.cues(first, second), priors])
+    """Return the head's input: a row for each pair of `both_ways(first, second)`."""
+    s, o = both_ways(first, second)
+    detected = np.maximum(s, o) < pairs.bodies.count
+    order = scores.order[s[detected], o[detected]]
+    priors = np.zeros((PRIORS, len(s)), np.float32)
+    priors[:4] = np.sqrt(4 * _sense_scores(scores, predicates, JUDGED, s, o))
+    priors[4:8] = _other_way(priors[:4])
+    priors[8, detected], priors[9] = order[:, 2] - order[:, 0], detected
+    priors[10] = np.square((labels @ labels.T)[s, o])
+    return np.concatenate([pairs.cues(first, second), priors]).T
+
+
+def _sense_scores(
+    scores: PairScores, predicates: tuple[str, ...], senses: tuple[str, ...], s: Indices, o: Indices
+) -> Floats:
+    """Return the network's [senses, pairs] scores; 0 with a surface, which it has not seen."""
+    detected = np.flatnonzero(np.maximum(s, o) < len(scores.order))
+    found = np.zeros((len(senses), len(s)), np.float32)
+    triples = scores.triples(s[detected], o[detected])
+    found[:, detected] = sense_scores(triples, predicates, senses).T
+    return found
+
+
+def _other_way(values: Floats) -> Floats:
+    """Given values along `both_ways`, return those of each pair's reverse."""
+    half = values.shape[-1] // 2
+    return np.concatenate([values[..., half:], values[..., :half]], axis=-1)
 
 
 def judged_logits(head: Head, cues: Any, subjects: Any, targets: Any) -> Any:
-    """Return [pairs, len(JUDGED)] logits, from cues and the two labels' short vectors."""
-    return perceptron(
-        head, "confidence", cues, subjects @ head["subject"] + targets @ head["object"]
-    )
+    """Return [pairs, len(JUDGED)] logits, from rows of cues and the two labels' short vectors."""
+    shift = head["subject"].T @ subjects.T + head["object"].T @ targets.T
+    return perceptron(head, "confidence", cues.T, shift).T
 
 
 def behind_logits(weights: Any, subject: Any, target: Any, lead: Any) -> Any:
@@ -138,9 +151,8 @@ def order_logits(weights: Any, logs: Any, further: Any) -> tuple[Any, Any, Any]:
 def refined_order(head: Head, bodies: Bodies, order: Floats) -> Floats:
     """Return the network's [N, N, 3] depth order, weighed with that of the objects' own pixels."""
     logs = np.log(bodies.pixels.depth[: bodies.count])
-    further = np.clip(logs[:, None] - logs, -0.5, 0.5)
+    further = (logs[:, None] - logs).clip(-0.5, 0.5)
     logits = np.array(
         order_logits(head["order"][int(bodies.geometry.is_measured)], np.log(order + 1e-4), further)
     )
-    chances = np.exp(logits - logits.max(axis=0))
-    return np.asarray((chances / chances.sum(axis=0)).transpose(1, 2, 0), np.float32)
+    return softmax(logits, axis=0).transpose(1, 2, 0)

@@ -10,7 +10,7 @@ from vrd_depth_ros.camera.rotation import rotate_boxes
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.graph.scene_graph import DepthSource, SceneObject, UprightBox
-from vrd_depth_ros.perception.bodies import Bodies, upright_boxes
+from vrd_depth_ros.perception.bodies import THINNEST, Bodies, upright_boxes
 from vrd_depth_ros.perception.encoded_frame import SENSOR_ERROR, EncodedFrame
 from vrd_depth_ros.perception.surfaces import FLOOR
 
@@ -18,7 +18,6 @@ from vrd_depth_ros.perception.surfaces import FLOOR
 # box's centre, relative to its size.
 _CHOICE_ERROR = 0.5
 _CENTRE_ERROR = 0.05
-_THINNEST = 0.01
 
 # A box's centre, then the middles of its left, right, top and bottom sides, from its corners.
 _X_OF_POINTS = np.array([[0.5, 1, 0, 0.5, 0.5], [0.5, 0, 1, 0.5, 0.5]], np.float32)
@@ -70,10 +69,10 @@ def _project(
     rows = boxes[:, 1::2] @ _Y_OF_POINTS * camera.height - 0.5
     rays = camera.rays(np.stack([columns, rows], axis=-1))
     width, height = np.abs(rays[:, 2, 0] - rays[:, 1, 0]), np.abs(rays[:, 4, 1] - rays[:, 3, 1])
-    size = np.column_stack([width * depth, height * depth, np.maximum(extent, _THINNEST)])
+    size = np.column_stack([width * depth, height * depth, np.maximum(extent, THINNEST)])
     size[np.isnan(rays[:, 0, 0])] = math.nan
     # An error in depth moves an object along its ray.
     along = rays[:, 0] * stddev[:, None]
     covariance = (along[:, :, None] * along[:, None]).reshape(-1, 9)
-    covariance[:, (0, 4)] += np.square(_CENTRE_ERROR * size[:, :2])
+    covariance[:, 0:5:4] += np.square(_CENTRE_ERROR * size[:, :2])  # The variances of x and y.
     return rays[:, 0] * depth[:, None], size, np.sqrt(covariance[:, ::4]), covariance

@@ -5,23 +5,24 @@ from typing import Any
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from vrd_depth_ros.camera.sensor_depth import is_distance
 from vrd_depth_ros.core.arrays import Floats, Indices, Mask
-from vrd_depth_ros.model.heads import Head, perceptron
+from vrd_depth_ros.model.heads import Head, perceptron, sigmoid
 from vrd_depth_ros.perception.frame_geometry import FrameGeometry, sample
 
 # Every box is sampled on one grid, with a ring just outside it that shows the background.
 SIDE = 12
 _RING = 0.1
 _STEPS = np.array([-_RING, *(np.arange(SIDE) + 0.5) / SIDE, 1 + _RING], np.float32)
+_ALONG = np.tile(_STEPS, len(_STEPS)), _STEPS.repeat(len(_STEPS))
+"""Each sample's column and row, as shares of its box."""
 _BELL = np.exp(-0.5 * ((_STEPS - 0.5) / 0.35) ** 2) * (np.abs(_STEPS - 0.5) < 0.5)
 _CENTRAL = (np.outer(_BELL, _BELL) / _BELL.sum() ** 2).ravel()
 _AROUND = (_CENTRAL == 0) / np.float32(np.count_nonzero(_CENTRAL == 0))
 INSIDE = np.flatnonzero(_CENTRAL)
 """The samples that are not of the ring."""
-_ACROSS, _DOWN = (each.ravel() for each in np.meshgrid(2 * _STEPS - 1, 2 * _STEPS - 1))
+_ACROSS, _DOWN = (2 * each - 1 for each in _ALONG)
 _PLACE = np.stack([np.abs(_ACROSS), _DOWN, np.abs(_DOWN), np.abs(_ACROSS * _DOWN)])[:, INSIDE]
 CUES = 11
 """The numbers that the head reads for each sample, besides three from its looks."""
@@ -48,15 +49,15 @@ class Samples:
     """[N]: a sensor saw enough of the box, and its depth is the sensor's alone."""
     claims: Floats
     """How much other boxes cover the sample."""
-    inside: Floats
+    in_box: Floats
     """How common its depth is in the box."""
-    around: Floats
+    in_ring: Floats
     """How common its depth is in the ring."""
 
     @property
     def weights(self) -> Floats:
         """More near the centre; less in other boxes, and at a depth that is common around."""
-        unlike = self.inside / (self.inside + _BACKGROUND * self.around + 1e-12)
+        unlike = self.in_box / (self.in_box + _BACKGROUND * self.in_ring + 1e-12)
         return np.asarray(self.valid * _CENTRAL * np.exp(-self.claims) * unlike, np.float32)
 
 
@@ -96,23 +97,22 @@ def own_pixels(
     """Find the objects in one or more boxes, which are shares of the upright image."""
     samples = sample_boxes(geometry, boxes)
     if shapes is None or geometry.looks is None:
-        weights = samples.weights[:, INSIDE]
+        weights = _inside(samples.weights)
         own = weights / _CENTRAL[INSIDE]
         own /= own.max(axis=1, keepdims=True) + 1e-12
     else:
         looks = sample(enlarged(geometry.looks), samples.columns, samples.rows)
-        own = expit(own_logits(shapes, own_cues(samples, boxes), looks, labels))
-        own *= samples.valid[:, INSIDE]
+        own = sigmoid(own_logits(shapes, own_cues(samples, boxes), looks, labels))
+        own *= _inside(samples.valid)
         weights = np.square(own)
-    columns, rows, depths = (a[:, INSIDE] for a in (samples.columns, samples.rows, samples.depth))
+    columns, rows, depths = map(_inside, (samples.columns, samples.rows, samples.depth))
     return OwnPixels(columns, rows, depths, own, samples.measured, quantiles_of(depths, weights))
 
 
 def sample_places(boxes: Floats) -> tuple[Floats, Floats]:
     """Return the [N, M] columns and rows of the samples of boxes and their rings."""
     x0, y0, x1, y1 = boxes.T[:, :, None]
-    columns, rows = x0 + (x1 - x0) * _STEPS, y0 + (y1 - y0) * _STEPS
-    return np.tile(columns, len(_STEPS)), rows.repeat(len(_STEPS), axis=1)
+    return x0 + (x1 - x0) * _ALONG[0], y0 + (y1 - y0) * _ALONG[1]
 
 
 def sample_boxes(geometry: FrameGeometry, boxes: Floats) -> Samples:
@@ -129,22 +129,22 @@ def sample_boxes(geometry: FrameGeometry, boxes: Floats) -> Samples:
     claims = _claims(boxes, columns[:, : len(_STEPS)], rows[:, :: len(_STEPS)])
     weights = valid * _CENTRAL * np.exp(-claims)
     weights /= weights.sum(axis=1, keepdims=True) + 1e-12
-    bins = np.minimum(np.maximum(np.log(depth / _NEAREST) / _BIN, 0), _BINS - 1).astype(np.intp)
+    bins = (np.log(depth / _NEAREST) / _BIN).clip(0, _BINS - 1).astype(np.intp)
     bins += np.arange(len(boxes))[:, None] * _BINS
-    inside, around = (_density(bins, each) for each in (weights, valid * _AROUND))
-    return Samples(columns, rows, depth, valid, measured, claims, inside, around)
+    in_box, in_ring = (_density(bins, each) for each in (weights, valid * _AROUND))
+    return Samples(columns, rows, depth, valid, measured, claims, in_box, in_ring)
 
 
 def own_cues(samples: Samples, boxes: Floats) -> Floats:
     """Return [N, SIDE * SIDE, CUES]: each sample's place, rivals, and depth against its box's."""
     weights, logs = samples.weights, np.log(samples.depth)
     middle = (weights * logs).sum(axis=1) / (weights.sum(axis=1) + 1e-12)
-    offsets = logs[:, INSIDE] - middle[:, None]
+    offsets = _inside(logs) - middle[:, None]
     size = np.sqrt((boxes[:, 2:3] - boxes[:, :1]) * (boxes[:, 3:] - boxes[:, 1:2]))
     cues = np.empty((CUES, *offsets.shape), np.float32)
     cues[:4] = _PLACE[:, None]
-    cues[4], cues[5] = samples.claims[:, INSIDE], 5 * samples.inside[:, INSIDE]
-    cues[6] = np.sqrt(5 * np.abs(samples.around[:, INSIDE]))
+    cues[4], cues[5] = _inside(samples.claims), 5 * _inside(samples.in_box)
+    cues[6] = np.sqrt(5 * np.abs(_inside(samples.in_ring)))
     cues[7], cues[8] = np.tanh(12 * offsets), np.tanh(offsets / (size + 0.01))
     cues[9], cues[10] = np.abs(cues[8]), np.log(size + 0.01) / 2 + 1
     return cues.transpose(1, 2, 0)
@@ -160,11 +160,13 @@ def own_logits(shapes: Head, cues: Any, looks: Any, labels: Any) -> Any:
 
     A sample's looks are compared with those of the box's middle, of its ring and of its label.
     """
-    pooled = shapes["pooling"] @ looks
-    expected = pooled + (labels @ shapes["expected"]).reshape(len(labels), 3, -1)
-    likeness = (looks[:, INSIDE] - pooled[:, :1]) @ expected.swapaxes(1, 2)
-    shift = likeness @ shapes["likeness"] + (labels @ shapes["label"])[:, None]
-    return perceptron(shapes, "shapes", cues, shift)[..., 0]
+    count, pooled = len(labels), shapes["pooling"] @ looks
+    expected = pooled + (labels @ shapes["expected"]).reshape(count, 3, -1)
+    likeness = expected @ looks.swapaxes(1, 2) - expected @ pooled[:, 0, :, None]
+    likeness = likeness[..., INSIDE].swapaxes(0, 1).reshape(3, -1)
+    shift = (shapes["likeness"].T @ likeness).reshape(-1, count, SIDE * SIDE)
+    shift = (shift + (labels @ shapes["label"]).T[:, :, None]).reshape(len(shift), -1)
+    return perceptron(shapes, "shapes", cues.reshape(-1, CUES).T, shift).reshape(count, -1)
 
 
 def first_pooling() -> Floats:
@@ -173,34 +175,41 @@ def first_pooling() -> Floats:
     return np.array([_CENTRAL, core - _AROUND, core - _CENTRAL], np.float32)
 
 
-def quantiles_of(depths: Floats, weights: Floats) -> Floats:
-    """Return [N, 19] weighted quantiles of each row."""
+def quantiles_of(depths: Floats, weights: Floats, shares: np.ndarray = _QUANTILES) -> Floats:
+    """Return [N, len(shares)] weighted quantiles of each row."""
     order = np.argsort(depths, axis=1) + np.arange(len(depths))[:, None] * depths.shape[1]
-    return np.asarray(depths.take(order.take(draw(weights.take(order), _QUANTILES))))
+    return np.asarray(depths.take(order.take(draw(weights.take(order), shares))))
 
 
 def draw(weights: Floats, shares: np.ndarray) -> Indices:
     """Return the flat indices at which each row's running weight reaches these shares of it."""
-    running = (weights + 1e-9).ravel().cumsum(dtype=np.float64)
-    ends = running[weights.shape[1] - 1 :: weights.shape[1], None]
-    starts = np.concatenate([[[0.0]], ends[:-1]])
-    return np.asarray(np.searchsorted(running, starts + (ends - starts) * shares))
+    running = np.add(weights, 1e-9, dtype=np.float64).cumsum()
+    bounds = np.zeros((len(weights) + 1, 1))
+    bounds[1:, 0] = running[weights.shape[1] - 1 :: weights.shape[1]]
+    return np.asarray(running.searchsorted(bounds[:-1] + (bounds[1:] - bounds[:-1]) * shares))
+
+
+def _inside(samples: np.ndarray) -> np.ndarray:
+    """Return [N, M] samples without the ring. Unlike indexing, `take` keeps rows contiguous."""
+    return samples.take(INSIDE, axis=1)
 
 
 def _claims(boxes: Floats, xs: Floats, ys: Floats) -> Floats:
     """Return [N, M] numbers that rise with every other box that covers the sample."""
-    x0, y0, x1, y1 = boxes.T
+    x0, y0, x1, y1 = boxes.T.copy()
     area = (x1 - x0) * (y1 - y0)
     claims = np.where(area < 0.7 * area[:, None, None], _SMALLER_CLAIM, _OTHER_CLAIM)
-    across = ((xs[:, :, None] > x0) & (xs[:, :, None] < x1)) * claims
-    down = (ys[:, :, None] > y0) & (ys[:, :, None] < y1)
-    total = down.astype(np.float32) @ across.transpose(0, 2, 1)
-    least = total[:, 1:-1, 1:-1].min(axis=(1, 2), keepdims=True)
-    return np.asarray(np.minimum(np.maximum(total - least, 0), _MAX_CLAIM).reshape(len(boxes), -1))
+    # [N, a row or a column of samples, another box]
+    across = ((xs[:, :, None] > x0) & (xs[:, :, None] < x1)).astype(np.float32)
+    down = ((ys[:, :, None] > y0) & (ys[:, :, None] < y1)).astype(np.float32)
+    across *= claims
+    total = (down @ across.transpose(0, 2, 1)).reshape(len(boxes), -1)
+    least = _inside(total).min(axis=1, keepdims=True)
+    return np.asarray((total - least).clip(0, _MAX_CLAIM))
 
 
 def _density(bins: np.ndarray, weights: Floats) -> Floats:
     """Return, for each sample, the weight of its box's samples that have about its depth."""
     histogram = np.bincount(bins.ravel(), weights.ravel(), len(bins) * _BINS)
     smooth = cv2.filter2D(histogram.astype(np.float32).reshape(-1, _BINS), -1, _BLUR)
-    return np.asarray(smooth.ravel()[bins])
+    return np.asarray(smooth.take(bins))

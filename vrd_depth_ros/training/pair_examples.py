@@ -223,7 +223,7 @@ class PairExamples:
             columns, rows = (each[count:] for each in bodies.places[:2])
             supports = on[kept].argmax(axis=1)[:, None, None]
             share = ownership(whole.boxes, whole.pixels.own, supports, columns, rows).mean(axis=2)
-            adjoins = PairGeometry(bodies).apart[2][:count, count:] < 0.01
+            adjoins = PairGeometry(bodies).apart.in_image[:count, count:] < 0.01
             known[0, :count, count:, ON] = rests = (share > 0.4) & adjoins
             known[1, :count, count:, ON] = 0.5 * (rests | (share < 0.05))
             return known
