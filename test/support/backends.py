@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from dataclasses import asdict
 from functools import cache
 
 import numpy as np
@@ -45,7 +46,7 @@ def deviation(runner, scene, slot=0):
     encoded = runner.encode(scene.image[0], slot)
     scores = runner.relate(slot, None, scene.boxes, scene.labels, float(scene.aspect[0]))
     outputs = {"depth": encoded.depth[None], "outdoor": np.float32([encoded.outdoor])}
-    return verify(outputs | vars(scores), scene, runner.precision)
+    return verify(outputs | asdict(scores), scene, runner.precision)
 
 
 def attention_scales(path):

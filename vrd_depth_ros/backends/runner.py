@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import asdict
 
 import numpy as np
 
+from vrd_depth_ros.backends.deferred_scores import DeferredScores
 from vrd_depth_ros.backends.precision import choose_precision
 from vrd_depth_ros.backends.reference import UNSTATED, Deviation, verify
 from vrd_depth_ros.backends.runtime import Executable, Runtime
@@ -91,6 +93,9 @@ class NetworkRunner:
             "present": _padded(np.ones(count, np.float32), padded),
         }
         outputs = self._relations.run(inputs, {})
+        if "roles" in outputs and (layers := self.runtime.pair_layers):
+            roles, cues = outputs["roles"][0, :count], outputs["cues"][0, :count, :count]
+            return DeferredScores(layers, roles, cues, outputs["order"][:count, :count])
         return PairScores(
             **{k: np.ascontiguousarray(v[:count, :count]) for k, v in outputs.items()}
         )
@@ -118,7 +123,7 @@ class NetworkRunner:
             # Each compiled form of the relation network: the fixed ones, and then the general one.
             for least in (0, *(count + 1 for count in self.runtime.fixed_counts)):
                 scores = self.relate(0, outputs["depth"][0], *objects, least=least)
-                deviation = verify(outputs | vars(scores), reference, precision)
+                deviation = verify(outputs | asdict(scores), reference, precision)
             on_failure.pop_all()
         return image, precision, deviation
 

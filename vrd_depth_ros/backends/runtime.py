@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, Protocol
 
 from vrd_depth_ros.backends.cache import Entry
+from vrd_depth_ros.backends.deferred_scores import PairLayers
 from vrd_depth_ros.backends.reference import Reference
 from vrd_depth_ros.core.arrays import Floats
 
@@ -48,6 +49,10 @@ class Runtime(Protocol):
     @property
     def fixed_counts(self) -> tuple[int, ...]:
         """The rising object counts that each have a compiled relation network of their own."""
+
+    @property
+    def pair_layers(self) -> PairLayers | None:
+        """The layers that the relation network may leave to the host; None if it runs them all."""
 
     @property
     def reference(self) -> Reference:

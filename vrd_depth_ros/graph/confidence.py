@@ -84,7 +84,7 @@ def _without_cycles(on: Floats, within: Floats) -> Floats:
 
 def said(score: Floats) -> Floats:
     """Return the confidence that a score alone earns. People write few of the true triples."""
-    return np.asarray(1 - np.square(np.square(1 - np.minimum(score, 1))))
+    return np.asarray(1 - np.square(np.square(1 - score.clip(0, 1))))
 
 
 def sense_scores(triples: Floats, predicates: tuple[str, ...], senses: tuple[str, ...]) -> Floats:
@@ -120,8 +120,20 @@ def predicate_confidence(evidence: Evidence, s: Indices, o: Indices, scores: Flo
     """
     columns, exact = _groundings(evidence.predicates)
     table = evidence.confidence
-    physical = np.hstack([table[s, o], table[o, s], np.ones((len(s), 1), np.float32)])[:, columns]
-    return np.asarray(np.minimum(physical, np.maximum(said(scores), exact)))
+    senses = np.concatenate([table[s, o], table[o, s], np.ones((len(s), 1), np.float32)], axis=1)
+    return np.asarray(np.minimum(senses.take(columns, axis=1), np.maximum(said(scores), exact)))
+
+
+def confidence_limit(evidence: Evidence, phrase: str) -> Floats:
+    """Return the most confidence that a predicate can have, for every [subject, object].
+
+    It needs no score. For a phrase that names a sense, it is the confidence itself.
+    """
+    ground = grounding(phrase)
+    if not ground.sense:
+        return np.ones(evidence.confidence.shape[:2], np.float32)
+    plane = evidence.confidence[..., SENSES.index(ground.sense)]
+    return plane.T if ground.reversed else plane
 
 
 @lru_cache(maxsize=16)

@@ -9,10 +9,10 @@ import numpy as np
 from vrd_depth_ros.core.arrays import Floats, Indices
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.detections.labels import canonical_label, normalise_label
-from vrd_depth_ros.graph.confidence import predicate_confidence
+from vrd_depth_ros.graph.confidence import confidence_limit, predicate_confidence
 from vrd_depth_ros.graph.predicate_words import Meaning, grounding, meaning_of, unknown_predicate
 from vrd_depth_ros.graph.ranking import WORTH, worth_saying
-from vrd_depth_ros.graph.scene_graph import SENSES, Evidence, Relation, SceneGraph
+from vrd_depth_ros.graph.scene_graph import Evidence, Relation, SceneGraph
 from vrd_depth_ros.settings import Settings
 
 ANY = ("", "*")
@@ -139,7 +139,13 @@ def _from_evidence(
     frames = [each for each in graph.evidence if each.blank == is_blank(graph)]
     places = [_places_in(frame, ids) for frame in frames]
     pairs = np.stack(np.meshgrid(subjects, targets, indexing="ij")).reshape(2, -1)
-    pairs = pairs[:, pairs[0] != pairs[1]]
+    # Geometry rules most pairs out, which spares a crowd's deferred scores.
+    possible = np.zeros(pairs.shape[1], bool)
+    for frame, place in zip(frames, places, strict=True):
+        seen = (place[pairs] >= 0).all(axis=0)
+        s, o = place[pairs[:, seen]]
+        possible[seen] |= _limit(frame, meaning)[s, o] >= lowest if meaning else True
+    pairs = pairs[:, possible & (pairs[0] != pairs[1])]
     for start in range(0, pairs.shape[1], _BATCH):
         batch = pairs[:, start : start + _BATCH]
         history = np.full((2, len(places), batch.shape[1], len(names)), np.nan, np.float32)
@@ -162,6 +168,15 @@ def _places_in(frame: Evidence, ids: list[str]) -> Indices:
     return np.array([places.get(name, -1) for name in ids], np.intp)
 
 
+def _limit(frame: Evidence, meaning: Meaning) -> Floats:
+    """Return the most confidence that `_meant` can give each [subject, object]."""
+    if grounding(meaning.name).exact:
+        return confidence_limit(frame, meaning.name)
+    forward = [confidence_limit(frame, frame.predicates[at]) for at in meaning.forward[:1]]
+    backward = [confidence_limit(frame, frame.predicates[at]).T for at in meaning.backward[:1]]
+    return np.asarray(np.max(forward + backward, axis=0))
+
+
 def _said(frame: Evidence, s: Indices, o: Indices) -> Floats:
     """Return [2, pairs, P] scores and confidences; the latter 0 for what is not worth saying."""
     numbers = np.zeros((2, len(s), len(frame.predicates)), np.float32)
@@ -174,17 +189,16 @@ def _said(frame: Evidence, s: Indices, o: Indices) -> Floats:
 def _meant(frame: Evidence, s: Indices, o: Indices, meaning: Meaning) -> Floats:
     """Return the [2, pairs, 1] scores and confidences of one meaning."""
     numbers = np.zeros((2, len(s)), np.float32)
-    detected, scores = np.maximum(s, o) < len(frame.ids), frame.scores
+    detected = np.maximum(s, o) < len(frame.ids)
     for columns, (first, second) in ((meaning.forward, (s, o)), (meaning.backward, (o, s))):
         if columns:
             first, second = first[detected], second[detected]
-            table = scores.predicates[first, second] * scores.related[first, second, None]
+            table = frame.scores.triples(first, second)
             # Synonyms' scores add up.
             table[:, columns[0]] = total = table[:, columns].sum(axis=1)
             chance = predicate_confidence(frame, first, second, table)[:, columns[0]]
             numbers[:, detected] = np.maximum(numbers[:, detected], (total, chance))
     if (ground := grounding(meaning.name)).exact:
-        ends = (o, s) if ground.reversed else (s, o)
-        numbers[1] = frame.confidence[ends[0], ends[1], SENSES.index(ground.sense)]
+        numbers[1] = confidence_limit(frame, meaning.name)[s, o]
         numbers[0] = np.maximum(numbers[0], WORTH.get(ground.sense, 0) * numbers[1])
     return numbers[..., None]

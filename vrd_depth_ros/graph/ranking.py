@@ -1,13 +1,15 @@
 """From all pairs' scores to the best few: the one ranking of the node, replay and evaluation."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from vrd_depth_ros.core.arrays import Floats, Indices, Mask
-from vrd_depth_ros.graph.confidence import predicate_confidence
+from vrd_depth_ros.graph.confidence import confidence_limit, predicate_confidence
 from vrd_depth_ros.graph.predicate_words import SYNONYMS, find_predicates, grounding, meaning_of
 from vrd_depth_ros.graph.scene_graph import (
     SENSES,
@@ -24,14 +26,19 @@ WORTH = {"on": 0.5, "in": 0.55, "under": 0.16, "near": 0.14}
 """The least score of a relation that is certainly true, though the network would not say it."""
 _FEW = 3
 """More things of one label than this are a crowd, and each counts for less."""
+_CONTACT = ("on", "in", "hold", "touch")
+_SHORTLIST = 8
+"""Pairs that are looked into at first, for each relation that may be published."""
 
 
 def rank_relations(
     scores: PairScores, predicates: Sequence[str], settings: Settings
 ) -> list[Relation]:
     """Return the network's own best triples, by falling score and without confidences."""
-    s, o = _off_diagonal(scores.related >= settings.min_relation_score)
-    return _best_triples(s, o, _network_scores(scores, s, o), None, tuple(predicates), settings)
+    chosen = scores.related >= settings.min_relation_score
+    np.fill_diagonal(chosen, False)
+    s, o = np.nonzero(chosen)
+    return _best_triples(s, o, scores.triples(s, o), None, tuple(predicates), settings)
 
 
 def network_relations(evidence: Evidence, settings: Settings) -> list[Relation]:
@@ -41,7 +48,7 @@ def network_relations(evidence: Evidence, settings: Settings) -> list[Relation]:
         (r.subject_index, r.object_index, evidence.predicates.index(r.predicate)) for r in relations
     ]
     s, o, columns = np.array(rows, np.intp).reshape(-1, 3).T
-    table = predicate_confidence(evidence, s, o, _network_scores(evidence.scores, s, o))
+    table = predicate_confidence(evidence, s, o, evidence.scores.triples(s, o))
     chances = table[np.arange(len(s)), columns].tolist()
     return [replace(each, confidence=c) for each, c in zip(relations, chances, strict=True)]
 
@@ -51,33 +58,87 @@ def true_relations(evidence: Evidence, labels: Sequence[str], settings: Settings
 
     With a `min_relation_score` of 0, they are the network's own instead, true or not.
     """
-    count, lowest = len(labels), settings.min_relation_score
-    if not lowest:
+    if not settings.min_relation_score:
         return network_relations(evidence, settings)
-    table = evidence.confidence[:count, :count]
-    # No triple outscores its pair, so most pairs' predicates are never read.
-    likely = evidence.scores.related >= lowest
+    weights = _crowd_weights(labels)
+    most = _SHORTLIST * max(settings.max_relations, Settings.max_relations)
+    limits = _score_limits(evidence, weights, most, settings).ravel()
+    # Rank the pairs that may score the most. Only one that may beat the last of those is left.
+    lowest = settings.min_relation_score
+    shortlist = np.sort(best_first(limits, lowest, most))
+    relations = _true_among(shortlist, evidence, weights, settings)
+    if relations and len(relations) == settings.max_relations:
+        lowest = relations[-1].score
+    rivals = np.flatnonzero(limits >= lowest)
+    return _true_among(rivals, evidence, weights, settings) if len(rivals) > most else relations
+
+
+class _CrowdWeights(NamedTuple):
+    """What scores are multiplied by, so that many things of one label do not crowd out the rest.
+
+    Where each of a crowd rests still matters. How they lie among themselves hardly does.
+    """
+
+    contact: Floats
+    """[N], by subject, for predicates of contact."""
+    other: Floats
+    """[N, N], for all others."""
+
+
+def _crowd_weights(labels: Sequence[str]) -> _CrowdWeights:
+    uses = Counter(labels)
+    numbers = {label: number for number, label in enumerate(uses)}
+    kinds = np.array([numbers[label] for label in labels], np.intp)
+    crowds = np.array([max(uses[label] / _FEW, 1) for label in labels], np.float32)
+    both = crowds[:, None] * crowds
+    return _CrowdWeights(crowds**-0.25, 1 / np.where(kinds[:, None] == kinds, both, np.sqrt(both)))
+
+
+def _score_limits(
+    evidence: Evidence, crowds: _CrowdWeights, most: int, settings: Settings
+) -> Floats:
+    """Return [N, N] scores that no published triple of a pair can pass.
+
+    They are true limits but for deferred scores, where only `most` pairs beyond those that geometry
+    judged get a score, and the rest count as unrelated.
+    """
+    count = len(crowds.contact)
+    table = evidence.confidence.transpose(2, 0, 1)[:, :count, :count]
+    touching = (table[[SENSES.index(each) for each in _CONTACT]] >= settings.min_confidence).any(0)
+    weights = np.maximum(crowds.other, crowds.contact[:, None] * (touching | touching.T))
+    np.fill_diagonal(weights, 0)
+    if chosen := find_predicates(settings.predicates, evidence.predicates):
+        # The best of a few predicates may be in any pair for which one of them can be true.
+        possible = [confidence_limit(evidence, evidence.predicates[each]) for each in chosen]
+        weights *= reduce(np.maximum, possible)[:count, :count] >= settings.min_confidence
+        most = weights.size
+    # No triple outscores its pair, but for what a true one is worth in any case.
+    limits = evidence.scores.related_where_likely(weights, most)
     for sense, worth in WORTH.items():
-        likely |= table[..., SENSES.index(sense)] >= max(lowest / worth, 0.5)
-    s, o = _off_diagonal(likely)
-    kinds = np.unique(labels, return_inverse=True)[1] if count else np.zeros(0, np.intp)
-    crowds = np.maximum(np.bincount(kinds)[kinds] / _FEW, 1).astype(np.float32)
+        limits = np.maximum(limits, worth * table[SENSES.index(sense)])
+    return np.asarray(limits * weights)
+
+
+def _true_among(
+    places: Indices, evidence: Evidence, crowds: _CrowdWeights, settings: Settings
+) -> list[Relation]:
+    """Return the best true triples of some pairs, given as flat places in an [N, N] table."""
+    s, o = np.divmod(places, len(crowds.contact))
     scores, chances = worth_saying(evidence, s, o)
-    bearing, restating, mutual = _kinds_of(evidence.predicates)
-    # Where each of a crowd rests still matters. How they lie among themselves hardly does.
-    rest = 1 / np.where(kinds[s] == kinds[o], np.square(crowds[s]), np.sqrt(crowds[s] * crowds[o]))
-    scores *= np.where(bearing, (crowds[s] ** -0.25)[:, None], rest[:, None])
-    on = table[..., SENSES.index("on")] >= settings.min_confidence
-    scores[(chances < settings.min_confidence) | (restating & (on[s, o] | on[o, s])[:, None])] = 0
+    of_contact, restating, mutual = _kinds_of(evidence.predicates)
+    scores *= np.where(of_contact, crowds.contact[s, None], crowds.other[s, o, None])
+    on = evidence.confidence[..., SENSES.index("on")]
+    borne = np.maximum(on[s, o], on[o, s]) >= settings.min_confidence
     # What holds both ways is said once, from left to right.
     middles = evidence.boxes[:, 0] + evidence.boxes[:, 2]
-    scores[np.ix_(middles[s] > middles[o], mutual)] = 0
+    repeated = (restating & borne[:, None]) | (mutual & (middles[s] > middles[o])[:, None])
+    scores *= (chances >= settings.min_confidence) & ~repeated
     return _best_triples(s, o, scores, chances, evidence.predicates, settings)
 
 
 def worth_saying(evidence: Evidence, s: Indices, o: Indices) -> tuple[Floats, Floats]:
     """Return the [pairs, P] scores and confidences of the model's predicates."""
-    scores = _network_scores(evidence.scores, s, o)
+    scores = evidence.scores.triples(s, o)
     chances = predicate_confidence(evidence, s, o, scores)
     columns, worth = _plain_words(evidence.predicates)
     sure = chances[:, columns]
@@ -114,18 +175,8 @@ def _kinds_of(predicates: tuple[str, ...]) -> tuple[Mask, Mask, Mask]:
     found = [grounding(each) for each in predicates]
     senses = [each.sense for each in found]
     mutual = np.array([each.exact and each.sense == "near" for each in found], bool)
-    bearing = np.isin(senses, ("on", "in", "hold", "touch"))
+    bearing = np.isin(senses, _CONTACT)
     return bearing, np.isin(senses, ("under", "above")), mutual
-
-
-def _off_diagonal(chosen: np.ndarray) -> tuple[Indices, Indices]:
-    np.fill_diagonal(chosen, False)
-    s, o = np.nonzero(chosen)
-    return s, o
-
-
-def _network_scores(scores: PairScores, s: Indices, o: Indices) -> Floats:
-    return np.asarray(scores.predicates[s, o] * scores.related[s, o, None])
 
 
 def _best_triples(
@@ -155,19 +206,18 @@ def _best_triples(
 
 def rank_depth_order(scores: PairScores, limit: int) -> list[DepthOrder]:
     """Return the likeliest order of each unordered pair, by falling score."""
-    subjects, targets = _unordered_pairs(len(scores.order))
-    table = scores.order[subjects, targets]
-    chances = np.maximum(np.maximum(table[:, 0], table[:, 1]), table[:, 2])
+    order, places = scores.order, _unordered_pairs(len(scores.order))
+    chances = np.maximum(np.maximum(order[..., 0], order[..., 1]), order[..., 2]).take(places)
     best = best_first(chances, 0.0, limit)
-    orders = [_ORDERS[order] for order in table[best].argmax(axis=1).tolist()]
-    ends = subjects[best].tolist(), targets[best].tolist()
-    return list(map(DepthOrder, *ends, orders, chances[best].tolist()))
+    s, o = np.divmod(places[best], len(order))
+    orders = [_ORDERS[each] for each in order[s, o].argmax(axis=1).tolist()]
+    return list(map(DepthOrder, s.tolist(), o.tolist(), orders, chances[best].tolist()))
 
 
 @lru_cache(maxsize=32)
-def _unordered_pairs(count: int) -> tuple[Indices, Indices]:
-    subjects, targets = np.triu_indices(count, k=1)
-    return subjects, targets
+def _unordered_pairs(count: int) -> Indices:
+    """Return the flat places above the diagonal of a [count, count] table."""
+    return np.flatnonzero(~np.tri(count, dtype=bool))
 
 
 def best_first(values: Floats, lowest: float, limit: int) -> Indices:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
+from operator import attrgetter
 
 import numpy as np
 
@@ -78,6 +80,13 @@ class SceneObject:
         is_surface = self.detection_index < 0 and self.id.partition(" ")[0] == self.label != ""
         return self.id if is_surface else f"{self.label or 'object'} #{self.id}"
 
+    def with_id(self, name: str) -> "SceneObject":
+        """Return it under another id, in a third of the time that `dataclasses.replace` takes."""
+        return SceneObject(name, *_after_id(self))
+
+
+_after_id = attrgetter(*(each.name for each in fields(SceneObject)[1:]))
+
 
 @dataclass(frozen=True, slots=True)
 class Relation:
@@ -102,9 +111,13 @@ class DepthOrder:
     score: float
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class PairScores:
-    """The relation network's probabilities, indexed [subject, object]; diagonals mean nothing."""
+    """The relation network's probabilities, indexed [subject, object]; diagonals mean nothing.
+
+    For a crowd, a backend may give a subclass that scores a pair only when it is asked for. Code
+    that runs for every frame therefore uses the methods, and reads no array but `order`.
+    """
 
     related: Floats
     """[N, N]: the pair is related at all."""
@@ -116,6 +129,20 @@ class PairScores:
     def triples(self, s: Indices, o: Indices) -> Floats:
         """Return [pairs, P] scores, given the indices of the pairs' subjects and objects."""
         return np.asarray(self.predicates[s, o] * self.related[s, o, None])
+
+    def related_where_likely(self, weights: Floats, most: int) -> Floats:
+        """Return `related`, in which a subclass may leave unlikely pairs at 0.
+
+        It must score at least the `most` pairs for which it expects the highest `related` times
+        their [N, N] `weights`.
+        """
+        return self.related
+
+    def with_order(self, order: Floats) -> "PairScores":
+        """Return the same scores with another depth order."""
+        changed = copy(self)
+        changed.order = order
+        return changed
 
 
 @dataclass(frozen=True, eq=False)

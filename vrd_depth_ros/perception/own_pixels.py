@@ -181,7 +181,7 @@ def quantiles_of(depths: Floats, weights: Floats, shares: np.ndarray = _QUANTILE
     return np.asarray(depths.take(order.take(draw(weights.take(order), shares))))
 
 
-def draw(weights: Floats, shares: np.ndarray) -> Indices:
+def draw(weights: Floats | Mask, shares: np.ndarray) -> Indices:
     """Return the flat indices at which each row's running weight reaches these shares of it."""
     running = np.add(weights, 1e-9, dtype=np.float64).cumsum()
     bounds = np.zeros((len(weights) + 1, 1))

@@ -233,7 +233,7 @@ class Pipeline:
         labels = np.vstack([labels, np.zeros((len(bodies.surfaces), labels.shape[1]), np.float32)])
         table = judge(head, bodies, labels, scores, self.manifest.predicates)
         if not self.heads.borrowed:
-            scores = replace(scores, order=refined_order(head, bodies, scores.order))
+            scores = scores.with_order(refined_order(head, bodies, scores.order))
         return scores, table
 
     def _notices(self, frame: Frame, withheld: str, fill_holes: bool) -> dict[str, str]:

@@ -11,6 +11,7 @@ from vrd_depth_ros.perception.own_pixels import (
     INSIDE,
     SIDE,
     OwnPixels,
+    draw,
     quantiles_of,
     sample_places,
 )
@@ -46,9 +47,7 @@ def find_surfaces(
     if not labels:
         return None
     # Check some cells of each region, evenly spread through it.
-    cells, sizes = np.flatnonzero(masks) % masks.shape[1], masks.sum(axis=1, keepdims=True)
-    starts = sizes.cumsum(axis=0) - sizes
-    checked = cells[starts + np.ceil(sizes * _CHECKS).astype(np.intp) - 1]
+    checked = draw(masks, _CHECKS) % masks.shape[1]
     columns, rows = (each.take(checked.ravel()) for each in grid_places())
     owned = ownership(boxes, objects.own, np.arange(len(boxes))[:, None], columns, rows)
     shares = owned.reshape(len(boxes), len(labels), -1).sum(axis=2).max(axis=0) / len(_CHECKS)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vrd_depth_ros.camera.rotation import normalise_boxes
 from vrd_depth_ros.detections.detection import Detection, box_array
-from vrd_depth_ros.graph.scene_graph import SceneGraph, SceneObject
+from vrd_depth_ros.graph.scene_graph import Relation, SceneGraph, SceneObject
 from vrd_depth_ros.perception.surfaces import FLOOR
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.tracking.association import Association
@@ -35,7 +35,7 @@ class SurfaceTracker:
         boxes = normalise_boxes(box_array(found), size)
         names = self._association.update(found, boxes, elapsed, settings.track_memory)
         ids = tuple(map(_surface_id, names))
-        surfaces = tuple(replace(s, id=name) for s, name in zip(graph.surfaces, ids, strict=True))
+        surfaces = tuple(map(SceneObject.with_id, graph.surfaces, ids))
         return replace(
             graph, surfaces=surfaces, evidence=(replace(graph.evidence[-1], surface_ids=ids),)
         )
@@ -50,8 +50,9 @@ class SurfaceTracker:
     ) -> SceneGraph:
         """Give the steady graph of a frame the steady version of that frame's surface relations."""
         count = len(named.objects)
+        # The smoother knows only objects, so the surfaces go through it as further objects.
         resting = tuple(
-            replace(r, object_index=count + r.object_index) for r in named.surface_relations
+            _between(r, r.subject_index, count + r.object_index) for r in named.surface_relations
         )
         known = {*tracked, *map(_surface_id, self._association.ids)}
         flat = replace(named, objects=named.things, relations=resting, surfaces=())
@@ -61,15 +62,19 @@ class SurfaceTracker:
         for each in flat.relations:
             subject, surface = flat.objects[each.subject_index], flat.objects[each.object_index]
             if subject.id in objects:
-                # A surface that was missed is held without metres.
-                surfaces.setdefault(
-                    surface.id, SceneObject(surface.id, surface.label, 1.0, -1, surface.box)
-                )
+                if surface.id not in surfaces:  # It was missed, and is held without metres.
+                    surfaces[surface.id] = SceneObject(
+                        surface.id, surface.label, 1.0, -1, surface.box
+                    )
                 ends = objects[subject.id], list(surfaces).index(surface.id)
-                relations.append(replace(each, subject_index=ends[0], object_index=ends[1]))
+                relations.append(_between(each, *ends))
         return replace(
             steady, surfaces=tuple(surfaces.values()), surface_relations=tuple(relations)
         )
+
+
+def _between(relation: Relation, subject: int, target: int) -> Relation:
+    return Relation(subject, relation.predicate, target, relation.score, relation.confidence)
 
 
 def _surface_id(name: str) -> str:

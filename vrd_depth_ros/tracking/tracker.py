@@ -66,7 +66,7 @@ class Tracker:
         self._seen_from |= dict.fromkeys(ids, pose)
         named = replace(
             graph,
-            objects=tuple(replace(o, id=name) for o, name in zip(graph.objects, ids, strict=True)),
+            objects=tuple(map(SceneObject.with_id, graph.objects, ids)),
             evidence=(replace(graph.evidence[-1], ids=tuple(ids)),),
         )
         named = self._surfaces.named(named, observation.encoded.frame.size, elapsed, settings)

@@ -53,7 +53,7 @@ class Graphs:
     """
 
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
+        self.bundle = bundle
         self._parts: dict[str, Entry] = {}
 
     @cached_property
@@ -79,7 +79,7 @@ class Graphs:
     def part(self, name: str) -> Entry:
         """Return one part, making it if need be."""
         if name not in self._parts:
-            origin = origin_of(name, self._bundle)
+            origin = origin_of(name, self.bundle)
             entry = self._stored(name, origin)
             if RECIPE in entry.hashes:
                 make = partial(fill, entry, origin.depth_model_files)
@@ -89,7 +89,7 @@ class Graphs:
 
     def stored(self, name: str) -> Entry:
         """Return a part as a bundle holds it: without a second copy of an outside depth model."""
-        return self._stored(name, origin_of(name, self._bundle))
+        return self._stored(name, origin_of(name, self.bundle))
 
     def _stored(self, name: str, origin: Origin) -> Entry:
         return self._own(name, origin.source) or self._cached(name, origin)
@@ -105,7 +105,7 @@ class Graphs:
 
     def _own(self, name: str, source: str) -> Entry | None:
         """Return the bundle's own copy of a part, unless it has none that fits its weights."""
-        folder = self._bundle.folder / FOLDER / name
+        folder = self.bundle.folder / FOLDER / name
         if not folder.exists():
             return None
         entry = read_entry(folder)
@@ -133,7 +133,7 @@ class Graphs:
         require(_EXPORTING, f"Exporting the {name} graphs", "export")
         _LOG.warning("Exporting the %s graphs to ONNX. This is done once, and cached.", name)
         run_module(
-            f"Exporting the {name} graphs", "export.exporter", name, self._bundle.folder, folder
+            f"Exporting the {name} graphs", "export.exporter", name, self.bundle.folder, folder
         )
 
 

@@ -10,8 +10,10 @@ import numpy as np
 import openvino as ov
 
 from vrd_depth_ros.backends.cache import Entry, cached, digest, load_or_renew
+from vrd_depth_ros.backends.deferred_scores import PairLayers, read_pair_layers
 from vrd_depth_ros.backends.errors import BackendError
 from vrd_depth_ros.backends.export.graphs import Graphs
+from vrd_depth_ros.backends.openvino import crowds
 from vrd_depth_ros.backends.openvino.convolutions import needs_convolutions
 from vrd_depth_ros.backends.reference import Reference
 from vrd_depth_ros.backends.runtime import Executable, Network
@@ -123,6 +125,11 @@ class OpenVinoRuntime:
         small = (graph.entry.folder / graph.name).stat().st_size <= LARGEST_FIXED_BYTES
         return FIXED_COUNTS if small else ()
 
+    @cached_property
+    def pair_layers(self) -> PairLayers | None:
+        """Those that are left out beyond the fixed counts."""
+        return read_pair_layers(self._graphs.bundle) if self.fixed_counts else None
+
     @property
     def reference(self) -> Reference:
         """The reference scene of the export."""
@@ -132,7 +139,9 @@ class OpenVinoRuntime:
         """Return the cached compiled model, compiling it first if there is none."""
         graph = self._graphs.graph(network, "int8" if precision == "int8" else "fp32")
         kind = self._element_type(network, precision)
-        counts = self.fixed_counts if network == "relations" else ()
+        counts: tuple[int | str, ...] = self.fixed_counts if network == "relations" else ()
+        if counts and self.pair_layers:
+            counts = (*counts, crowds.CROWDS)
 
         def compile_into(folder: Path) -> None:
             # Compiling takes several times the memory that running does.
@@ -157,7 +166,8 @@ class OpenVinoRuntime:
                 raise BackendError(
                     f"{self.description} cannot load {entry.folder}: {error}"
                 ) from error
-            return OpenVinoExecutable(model, blob, SIGNATURES[network])
+            signature = crowds.SIGNATURE if network == "relations" else SIGNATURES[network]
+            return OpenVinoExecutable(model, blob, signature)
 
         def open_from(entry: Entry) -> Executable:
             general = open_blob(entry, GENERAL)

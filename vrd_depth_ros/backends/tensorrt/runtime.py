@@ -26,6 +26,7 @@ class TensorRtRuntime:
     name = "tensorrt"
     precisions = ("fp16", "fp32")
     fixed_counts = ()
+    pair_layers = None
 
     def __init__(self, graphs: Graphs) -> None:
         self._graphs = graphs

@@ -124,6 +124,7 @@ class TorchRuntime:
 
     name = "torch"
     fixed_counts = ()
+    pair_layers = None
 
     def __init__(self, bundle: Bundle, threads: int, on_gpu: bool = False) -> None:
         self.description = f"PyTorch {torch.__version__} on {probe_gpu() if on_gpu else 'the CPU'}"

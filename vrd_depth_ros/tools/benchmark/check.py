@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.util import find_spec
 from statistics import median
@@ -124,7 +124,7 @@ def _parity(runner: NetworkRunner, scenes: Sequence[Reference]) -> Deviation:
     for slot, scene in 2 * list(enumerate(scenes)):
         scores = runner.relate(slot, None, scene.boxes, scene.labels, float(scene.aspect[0]))
         outdoor = np.array([encoded[slot].outdoor], np.float32)
-        outputs = {"depth": encoded[slot].depth[None], "outdoor": outdoor, **vars(scores)}
+        outputs = {"depth": encoded[slot].depth[None], "outdoor": outdoor, **asdict(scores)}
         try:
             deviations.append(verify(outputs, scene, runner.precision))
         except BackendError as error:
