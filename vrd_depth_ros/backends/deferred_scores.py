@@ -29,7 +29,9 @@ class _Linear:
     bias: Floats | float
 
     def __call__(self, rows: Floats) -> Floats:
-        return np.asarray(rows @ self.weight + self.bias)
+        outputs: Floats = rows @ self.weight
+        outputs += self.bias
+        return outputs
 
 
 class PairLayers:
@@ -98,14 +100,12 @@ class DeferredScores(PairScores):
     @cached_property
     def related(self) -> Floats:  # type: ignore[override]
         """As in `PairScores`."""
-        rows, table = self._scored(*np.indices(self.order.shape[:2]).reshape(2, -1))
-        return np.asarray(table[rows, 0])
+        return self._every_pair(0)
 
     @cached_property
     def predicates(self) -> Floats:  # type: ignore[override]
         """As in `PairScores`."""
-        rows, table = self._scored(*np.indices(self.order.shape[:2]).reshape(2, -1))
-        return np.asarray(table[rows, 1:])
+        return self._every_pair(slice(1, None))
 
     def triples(self, s: Indices, o: Indices) -> Floats:
         """Return [pairs, P] scores, working out those that are not known yet."""
@@ -114,13 +114,17 @@ class DeferredScores(PairScores):
         return np.asarray(chances[:, 1:] * chances[:, :1])
 
     def related_where_likely(self, weights: Floats, most: int) -> Floats:
-        """Score the `most` likeliest of the pairs that have no score yet, and give 0 to the rest."""
+        """Score the `most` likeliest pairs that have no score yet, and give 0 to the rest."""
         places = np.flatnonzero((self._known[0] == 0) & (weights > 0))
         if len(places) > most:
             guess = self._layers.guess_related(self._cues, self._roles).take(places)
             places = places[np.argpartition(-guess - np.log(weights.take(places)), most)[:most]]
         rows, table = self._scored(*np.divmod(places, len(weights)))
         return np.asarray(table[:, 0].take(rows))
+
+    def _every_pair(self, columns: int | slice) -> Floats:
+        rows, table = self._scored(*np.indices(self.order.shape[:2]).reshape(2, -1))
+        return np.asarray(table[rows, columns])
 
     def _scored(self, s: Indices, o: Indices) -> tuple[np.ndarray, Floats]:
         """Return what `_known` is once it holds these pairs."""
@@ -131,7 +135,8 @@ class DeferredScores(PairScores):
             rows[s, o] = len(table) + np.arange(len(s))
             starts = range(0, len(s), _BATCH)
             parts = [self._chances(s[at : at + _BATCH], o[at : at + _BATCH]) for at in starts]
-            self._known = rows, table = rows, np.concatenate([table, *parts])
+            table = np.concatenate([table, *parts])
+            self._known = rows, table
         return rows, table
 
     def _chances(self, s: Indices, o: Indices) -> Floats:

@@ -1,4 +1,8 @@
-"""The one table of confidences: its rules, and what it says of each of a model's predicates."""
+"""The one table of confidences: its rules, and what it says of each of a model's predicates.
+
+A sense is a physical meaning, such as "near", that several predicates may share. `s` and `o` are
+the indices of some pairs' subjects and objects, and P counts the model's predicates.
+"""
 
 from functools import lru_cache
 
@@ -10,14 +14,19 @@ from vrd_depth_ros.core.arrays import Floats, Indices
 from vrd_depth_ros.graph.predicate_words import grounding, implying
 from vrd_depth_ros.graph.scene_graph import SENSES, Evidence, PairScores
 
-_RIVALRY = 1.0
-"""How much a likelier support takes from another's confidence."""
 _POSSIBLE = 0.05
 """Support is free of cycles from this confidence up."""
 
 
 class Table:
-    """A frame's confidences while they are being filled in, as [subject, object] for each sense."""
+    """A frame's confidences while they are being filled in, as [subject, object] for each sense.
+
+    The boxes are those of the objects and then of the surfaces, in the upright image.
+
+        table = Table(boxes)
+        table["on"][0, 1] = 0.9
+        confidence = table.completed(len(boxes)).values
+    """
 
     def __init__(self, boxes: Floats) -> None:
         self._boxes = boxes
@@ -31,7 +40,7 @@ class Table:
 
     @property
     def values(self) -> Floats:
-        """As `Evidence.confidence` holds them."""
+        """The confidences as `Evidence.confidence` holds them."""
         return self._planes.transpose(1, 2, 0)
 
     def completed(self, count: int) -> "Table":
@@ -44,7 +53,8 @@ class Table:
         on[:, count:] *= (
             1 - np.maximum(on[:, :count], within[:, :count]).max(axis=1, initial=0)[:, None]
         )
-        on *= 1 - _RIVALRY * (on.max(axis=1, keepdims=True, initial=0) - on)
+        # A thing usually rests on one other, so a support loses what the likeliest leads it by.
+        on *= 1 - (on.max(axis=1, keepdims=True, initial=0) - on)
         borne = _without_cycles(on, within)
         self["near"] = np.minimum(self["near"], 1 - np.maximum(borne, borne.T))
         self["under"] = np.maximum(np.minimum(self["under"], 1 - on), on.T)

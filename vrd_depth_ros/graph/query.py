@@ -152,7 +152,9 @@ def _from_evidence(
         for step, (frame, place) in enumerate(zip(frames, places, strict=True)):
             seen = (place[batch] >= 0).all(axis=0)
             s, o = place[batch[:, seen]]
-            history[:, step, seen] = _meant(frame, s, o, meaning) if meaning else _said(frame, s, o)
+            history[:, step, seen] = (
+                _meant(frame, s, o, meaning) if meaning else _worth_saying(frame, s, o)
+            )
         rows, columns = np.nonzero(((history[1] >= lowest) & (history[1] > 0)).any(axis=0))
         # Sorting puts NaN last, so these are the medians of the frames that saw the pair.
         ordered = np.sort(history[:, :, rows, columns], axis=1)
@@ -177,7 +179,7 @@ def _limit(frame: Evidence, meaning: Meaning) -> Floats:
     return np.asarray(np.max(forward + backward, axis=0))
 
 
-def _said(frame: Evidence, s: Indices, o: Indices) -> Floats:
+def _worth_saying(frame: Evidence, s: Indices, o: Indices) -> Floats:
     """Return [2, pairs, P] scores and confidences; the latter 0 for what is not worth saying."""
     numbers = np.zeros((2, len(s), len(frame.predicates)), np.float32)
     detected = np.maximum(s, o) < len(frame.ids)

@@ -1,4 +1,7 @@
-"""From all pairs' scores to the best few: the one ranking of the node, replay and evaluation."""
+"""From all pairs' scores to the best few: the one ranking of the node, replay and evaluation.
+
+`s` and `o` are the indices of some pairs' subjects and objects, and P counts the predicates.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -175,8 +178,7 @@ def _kinds_of(predicates: tuple[str, ...]) -> tuple[Mask, Mask, Mask]:
     found = [grounding(each) for each in predicates]
     senses = [each.sense for each in found]
     mutual = np.array([each.exact and each.sense == "near" for each in found], bool)
-    bearing = np.isin(senses, _CONTACT)
-    return bearing, np.isin(senses, ("under", "above")), mutual
+    return np.isin(senses, _CONTACT), np.isin(senses, ("under", "above")), mutual
 
 
 def _best_triples(

@@ -1,7 +1,7 @@
 """Objects and surfaces as a few of their own points, and the upright boxes around those."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
@@ -64,11 +64,6 @@ class Bodies:
         columns, rows, depths = (np.ascontiguousarray(each.T) for each in self.places)
         return np.asarray(self.geometry.rays(columns, rows).reshape(-1, 3).T * depths.ravel())
 
-    @property
-    def published_up(self) -> Floats:
-        """Up from tf, or else from the picture."""
-        return self.up if self.geometry.known_up is None else self.geometry.known_up
-
 
 def find_bodies(
     geometry: FrameGeometry, boxes: Floats, labels: Floats, shapes: Head | None
@@ -77,9 +72,9 @@ def find_bodies(
     up, pixels = seen_up(geometry), own_pixels(geometry, boxes, labels, shapes)
     if (surfaces := find_surfaces(geometry, up, boxes, pixels)) is None:
         return Bodies(geometry, up, boxes, pixels, [])
-    parts = ([getattr(p, f.name) for p in (pixels, surfaces.pixels)] for f in fields(OwnPixels))
+    parts = zip(vars(pixels).values(), vars(surfaces.pixels).values(), strict=True)
     joined = OwnPixels(*map(np.concatenate, parts))
-    return Bodies(geometry, up, np.vstack([boxes, surfaces.boxes]), joined, surfaces.labels)
+    return Bodies(geometry, up, np.concatenate([boxes, surfaces.boxes]), joined, surfaces.labels)
 
 
 def upright_boxes(bodies: Bodies) -> tuple[Floats, Floats, Floats]:
@@ -88,7 +83,8 @@ def upright_boxes(bodies: Bodies) -> tuple[Floats, Floats, Floats]:
     A box is turned to the smallest footprint. Its far side is hidden, so it is taken to be at
     least three quarters as deep as the smaller of its width and height.
     """
-    axes = level_axes(bodies.published_up)
+    known_up = bodies.geometry.known_up
+    axes = level_axes(bodies.up if known_up is None else known_up)
     x, y, z = bodies.points_along(axes)
     yaws = np.arctan2(y.sum(axis=0), x.sum(axis=0)) + _YAWS
     cos, sin = np.cos(yaws), np.sin(yaws)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,32 +31,38 @@ def locate(
     """Return the detections as objects, and after them the surfaces."""
     frame, pixels = encoded.frame, bodies.pixels
     boxes = rotate_boxes(bodies.boxes, -encoded.rotation)
-    names = [
+    in_image = [
         (name, d.label, d.score, d.index, d.box) for name, d in zip(ids, detections, strict=True)
     ]
     corners = (boxes[bodies.count :] * (frame.size * 2)).tolist()
     for number, (label, box) in enumerate(zip(bodies.surfaces, corners, strict=True)):
         name = label if label == FLOOR and label not in ids else f"{label} {number}"
-        names.append((name, label, 1.0, -1, tuple(box)))
+        in_image.append((name, label, 1.0, -1, tuple(box)))
 
     otherwise = DepthSource.NONE if encoded.predicted_metres is None else DepthSource.PREDICTED
     sources = [DepthSource.MEASURED if each else otherwise for each in pixels.measured.tolist()]
-    solids: list[tuple[object, ...]] = [()] * len(boxes)
+    in_space: list[tuple[Any, ...]] = [()] * len(boxes)
     if frame.camera is not None and any(sources):
-        errors = np.where(pixels.measured, SENSOR_ERROR, encoded.error) * pixels.depth
-        stddev = np.hypot(errors, _CHOICE_ERROR * pixels.spread)
-        parts = (
-            *_project(frame.camera, boxes, pixels.depth, pixels.extent, stddev),
-            *upright_boxes(bodies),
-        )
-        solids = [
-            () if math.isnan(sum(row[1])) else (*row[:4], UprightBox(*row[4:]))
-            for row in zip(*(map(tuple, part.tolist()) for part in parts), strict=True)
-        ]
+        in_space = _in_space(frame.camera, boxes, bodies, encoded.error)
+    # Each tuple holds a run of SceneObject's fields. Those that are left out stay unknown.
     return [
-        SceneObject(*name, depth, source, *solid) if source else SceneObject(*name)  # type: ignore[arg-type]
-        for name, depth, source, solid in zip(
-            names, pixels.depth.tolist(), sources, solids, strict=True
+        SceneObject(*flat, depth, source, *solid) if source else SceneObject(*flat)
+        for flat, depth, source, solid in zip(
+            in_image, pixels.depth.tolist(), sources, in_space, strict=True
+        )
+    ]
+
+
+def _in_space(camera: Camera, boxes: Floats, bodies: Bodies, error: float) -> list[tuple[Any, ...]]:
+    """Return each body's fields from `position` to `box_3d`; none where the lens has no ray."""
+    pixels = bodies.pixels
+    errors = np.where(pixels.measured, SENSOR_ERROR, error) * pixels.depth
+    stddev = np.hypot(errors, _CHOICE_ERROR * pixels.spread)
+    parts = *_project(camera, boxes, pixels.depth, pixels.extent, stddev), *upright_boxes(bodies)
+    return [
+        () if math.isnan(sum(size)) else (position, size, stddevs, covariance, UprightBox(*box))
+        for position, size, stddevs, covariance, *box in zip(
+            *(map(tuple, part.tolist()) for part in parts), strict=True
         )
     ]
 

@@ -1,4 +1,7 @@
-"""Which pixels of each box are its object's, and so how far away the object is."""
+"""Which pixels of each box are its object's, and so how far away the object is.
+
+In shapes, N counts the boxes, and M the samples of one box together with its ring.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -35,6 +38,7 @@ _BACKGROUND = 1.5  # How strongly a depth that is also found around the box coun
 _MIN_MEASURED = 0.2  # The share of a box, weighted toward its centre, that must not be holes.
 _QUANTILES = np.linspace(0.05, 0.95, 19)
 _LOW, _MIDDLE, _HIGH = 4, 9, 14  # The quartiles among them.
+_BATCH = 32  # Boxes at a time, which keeps a crowd's largest arrays in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,7 @@ class Samples:
     rows: Floats
     depth: Floats
     valid: Mask
+    """It is inside the image, and not in a hole of a sensor's depth that is in use."""
     measured: Mask
     """[N]: a sensor saw enough of the box, and its depth is the sensor's alone."""
     claims: Floats
@@ -56,7 +61,10 @@ class Samples:
 
     @property
     def weights(self) -> Floats:
-        """More near the centre; less in other boxes, and at a depth that is common around."""
+        """A first guess at which samples are the object's, which needs no head.
+
+        It is higher near the centre, and lower in other boxes or at a depth common in the ring.
+        """
         unlike = self.in_box / (self.in_box + _BACKGROUND * self.in_ring + 1e-12)
         return np.asarray(self.valid * _CENTRAL * np.exp(-self.claims) * unlike, np.float32)
 
@@ -75,7 +83,7 @@ class OwnPixels:
 
     @property
     def depth(self) -> Floats:
-        """The median."""
+        """The median of each object's depth."""
         return self.quantiles[:, _MIDDLE]
 
     @property
@@ -85,7 +93,7 @@ class OwnPixels:
 
     @property
     def extent(self) -> Floats:
-        """The steps between quantiles, but not the leaps to a surface in front or behind."""
+        """The range of depth: the steps between quantiles, but for leaps to another surface."""
         steps = np.sort(self.quantiles[:, 1:] - self.quantiles[:, :-1], axis=1)
         longest = np.maximum(2 * steps[:, _MIDDLE], 0.01 * self.depth)
         return np.asarray(np.minimum(steps, longest[:, None]).sum(axis=1))
@@ -101,9 +109,11 @@ def own_pixels(
         own = weights / _CENTRAL[INSIDE]
         own /= own.max(axis=1, keepdims=True) + 1e-12
     else:
-        looks = sample(enlarged(geometry.looks), samples.columns, samples.rows)
-        own = sigmoid(own_logits(shapes, own_cues(samples, boxes), looks, labels))
-        own *= _inside(samples.valid)
+        cues, fine, logits = own_cues(samples, boxes), enlarged(geometry.looks), []
+        for some in _batches(len(boxes)):
+            looks = sample(fine, samples.columns[some], samples.rows[some])
+            logits.append(own_logits(shapes, cues[some], looks, labels[some]))
+        own = sigmoid(np.concatenate(logits)) * _inside(samples.valid)
         weights = np.square(own)
     columns, rows, depths = map(_inside, (samples.columns, samples.rows, samples.depth))
     return OwnPixels(columns, rows, depths, own, samples.measured, quantiles_of(depths, weights))
@@ -189,6 +199,10 @@ def draw(weights: Floats | Mask, shares: np.ndarray) -> Indices:
     return np.asarray(running.searchsorted(bounds[:-1] + (bounds[1:] - bounds[:-1]) * shares))
 
 
+def _batches(count: int) -> list[slice]:
+    return [slice(start, start + _BATCH) for start in range(0, count, _BATCH)]
+
+
 def _inside(samples: np.ndarray) -> np.ndarray:
     """Return [N, M] samples without the ring. Unlike indexing, `take` keeps rows contiguous."""
     return samples.take(INSIDE, axis=1)
@@ -198,14 +212,19 @@ def _claims(boxes: Floats, xs: Floats, ys: Floats) -> Floats:
     """Return [N, M] numbers that rise with every other box that covers the sample."""
     x0, y0, x1, y1 = boxes.T.copy()
     area = (x1 - x0) * (y1 - y0)
-    claims = np.where(area < 0.7 * area[:, None, None], _SMALLER_CLAIM, _OTHER_CLAIM)
-    # [N, a row or a column of samples, another box]
-    across = ((xs[:, :, None] > x0) & (xs[:, :, None] < x1)).astype(np.float32)
-    down = ((ys[:, :, None] > y0) & (ys[:, :, None] < y1)).astype(np.float32)
-    across *= claims
-    total = (down @ across.transpose(0, 2, 1)).reshape(len(boxes), -1)
-    least = _inside(total).min(axis=1, keepdims=True)
-    return np.asarray((total - least).clip(0, _MAX_CLAIM))
+    total = np.empty((len(boxes), len(_STEPS), len(_STEPS)), np.float32)
+    for some in _batches(len(boxes)):
+        # [a box, a column or a row of its samples, another box]
+        x, y = xs[some, :, None], ys[some, :, None]
+        across, down = (
+            each.astype(np.float32) for each in ((x > x0) & (x < x1), (y > y0) & (y < y1))
+        )
+        across *= np.where(area < 0.7 * area[some, None, None], _SMALLER_CLAIM, _OTHER_CLAIM)
+        np.matmul(down, across.transpose(0, 2, 1), out=total[some])
+    claims = total.reshape(len(boxes), -1)
+    # What covers all of a box, such as the box itself, says nothing about any one sample.
+    least = _inside(claims).min(axis=1, keepdims=True)
+    return np.asarray((claims - least).clip(0, _MAX_CLAIM))
 
 
 def _density(bins: np.ndarray, weights: Floats) -> Floats:

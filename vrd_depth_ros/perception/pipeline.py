@@ -1,8 +1,9 @@
 """The per-frame pipeline of the node, replay, evaluation and the Python interface."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ from vrd_depth_ros.graph.ranking import (
     surface_relations,
     true_relations,
 )
-from vrd_depth_ros.graph.scene_graph import UNKNOWN, Evidence, PairScores, SceneGraph
+from vrd_depth_ros.graph.scene_graph import UNKNOWN, Evidence, PairScores, Relation, SceneGraph
 from vrd_depth_ros.model.heads import Heads, borrowed_heads
 from vrd_depth_ros.model.manifest import Manifest
 from vrd_depth_ros.model.runner import Runner, network_input
@@ -51,6 +52,18 @@ class Observation:
     """Their [N, 4] boxes, normalised to the camera's image."""
     graph: SceneGraph
     """An object's id is the detector's, or else its detection's index."""
+
+
+class _Distinct(NamedTuple):
+    """A frame's usable detections, one for each thing."""
+
+    detections: list[Detection]
+    ids: tuple[str, ...]
+    labels: Floats
+    """Their labels' vectors."""
+    skipped: Mapping[str, int]
+    merged: tuple[tuple[int, str, str], ...]
+    """This and `skipped` are as in `SceneGraph`."""
 
 
 class Pipeline:
@@ -130,58 +143,56 @@ class Pipeline:
         A blank picture with no sensor depth supports no physical relation. With `guess`, it gets
         the network's guess from labels and boxes, which is a baseline to measure against.
         """
-        settings, frame, turn = self.settings, encoded.frame, encoded.rotation
-        found, skipped = clean_detections(detections, frame.size, settings.min_detection_score)
-        graph = SceneGraph(
-            frame.stamp_ns, frame.frame_id, (), (), (), *encoded.published_scale, skipped=skipped
-        )
-        vectors, names = self.embed(each.label for each in found), untracked_ids(found)
-        repeats = {} if self.heads.borrowed else find_duplicates(found, vectors)
-        kept = [place for place in range(len(found)) if place not in repeats]
-        usable, ids = [found[at] for at in kept], tuple(names[at] for at in kept)
-        merged = tuple((kept.index(to), names[at], found[at].label) for at, to in repeats.items())
-
-        boxes = normalise_boxes(box_array(usable), frame.size)
-        upright, geometry = rotate_boxes(boxes, turn), self.geometry(encoded)
-        scores = self._relate(encoded, vectors[kept], upright, frame.size)
+        settings, frame = self.settings, encoded.frame
+        found = self._distinct(detections, frame.size, settings)
+        count, predicates = len(found.ids), self.manifest.predicates
+        boxes = normalise_boxes(box_array(found.detections), frame.size)
+        upright, geometry = rotate_boxes(boxes, encoded.rotation), self.geometry(encoded)
         is_blank = encoded.fault == BLANK and not geometry.is_measured
-        things, up, table = [], geometry.known_up, None
-        if usable:
-            bodies = find_bodies(geometry, upright, vectors[kept], self.heads.shapes)
-            things = locate(encoded, usable, ids, bodies)
-            if not is_blank:
-                up = bodies.published_up
-                scores, table = self._judge(bodies, vectors[kept], scores)
-        elif up is None and not is_blank:
-            up = seen_up(geometry)
-        if table is None:
-            things, table = things[: len(ids)], Table(upright).completed(len(ids))
-            if guess:
-                table = unseen_table(upright, scores, self.manifest.predicates)
-        surfaces = tuple(things[len(ids) :])
+
+        scores = self._relate(encoded, found.labels, upright, frame.size)
+        bodies = find_bodies(geometry, upright, found.labels, self.heads.shapes) if count else None
+        things = locate(encoded, found.detections, found.ids, bodies) if bodies else []
+        up = geometry.known_up
+        if up is None and not is_blank:
+            up = bodies.up if bodies else seen_up(geometry)
+        if bodies and not is_blank:
+            scores, table = self._judge(bodies, found.labels, scores)
+        else:
+            del things[count:]  # A blank picture shows no surfaces.
+            table = (
+                unseen_table(upright, scores, predicates)
+                if guess
+                else Table(upright).completed(count)
+            )
+
         evidence = Evidence(
-            *(frame.stamp_ns, ids, upright, self.manifest.predicates, scores, table.values),
-            tuple(each.id for each in surfaces),
+            frame.stamp_ns,
+            found.ids,
+            upright,
+            predicates,
+            scores,
+            table.values,
+            surface_ids=tuple(each.id for each in things[count:]),
             blank=is_blank and not guess,
         )
-        if self.heads.borrowed:
-            relations = network_relations(evidence, settings)
-            if evidence.blank and settings.min_relation_score:
-                relations = [each for each in relations if each.confidence > 0]
-        else:
-            relations = true_relations(evidence, [each.label for each in usable], settings)
-        graph = replace(
-            graph,
-            objects=tuple(things[: len(ids)]),
-            relations=tuple(relations),
+        scale = encoded.published_scale
+        graph = SceneGraph(
+            frame.stamp_ns,
+            frame.frame_id,
+            objects=tuple(things[:count]),
+            relations=tuple(self._published(evidence, found.detections, settings)),
             depth_order=tuple(rank_depth_order(scores, settings.max_depth_order)),
+            scale_source=scale.source,
+            scale_stddev=scale.stddev,
             up=UNKNOWN if up is None else tuple(up.tolist()),
-            surfaces=surfaces,
+            surfaces=tuple(things[count:]),
             surface_relations=tuple(surface_relations(evidence, settings)),
-            merged=merged,
+            skipped=found.skipped,
+            merged=found.merged,
             evidence=(evidence,),
         )
-        return Observation(encoded, usable, boxes, graph)
+        return Observation(encoded, found.detections, boxes, graph)
 
     def geometry(self, encoded: EncodedFrame) -> FrameGeometry:
         """Return the geometry of a frame whose features are still in its slot."""
@@ -191,7 +202,7 @@ class Pipeline:
         )
 
     def embed(self, labels: Iterable[str]) -> Floats:
-        """Return a vector for each label."""
+        """Return a unit vector for each label; zeros for an empty one."""
         return self.runner.embed([normalise_label(label) for label in labels])
 
     def score(
@@ -206,6 +217,18 @@ class Pipeline:
             normalise_boxes(boxes, size), 0 if encoded is None else encoded.rotation
         )
         return self._relate(encoded, self.embed(labels), upright, size)
+
+    def _distinct(
+        self, detections: Iterable[Detection], size: tuple[int, int], settings: Settings
+    ) -> _Distinct:
+        found, skipped = clean_detections(detections, size, settings.min_detection_score)
+        labels, ids = self.embed(each.label for each in found), untracked_ids(found)
+        repeats = {} if self.heads.borrowed else find_duplicates(found, labels)
+        kept = [place for place in range(len(found)) if place not in repeats]
+        merged = tuple((kept.index(to), ids[at], found[at].label) for at, to in repeats.items())
+        return _Distinct(
+            [found[at] for at in kept], tuple(ids[at] for at in kept), labels[kept], skipped, merged
+        )
 
     def _relate(
         self, encoded: EncodedFrame | None, labels: Floats, upright: Floats, size: tuple[int, int]
@@ -235,6 +258,16 @@ class Pipeline:
         if not self.heads.borrowed:
             scores = scores.with_order(refined_order(head, bodies, scores.order))
         return scores, table
+
+    def _published(
+        self, evidence: Evidence, detections: list[Detection], settings: Settings
+    ) -> list[Relation]:
+        if not self.heads.borrowed:
+            return true_relations(evidence, [each.label for each in detections], settings)
+        relations = network_relations(evidence, settings)
+        if evidence.blank and settings.min_relation_score:
+            return [each for each in relations if each.confidence > 0]
+        return relations
 
     def _notices(self, frame: Frame, withheld: str, fill_holes: bool) -> dict[str, str]:
         spec, notices = self.manifest.depth, {}

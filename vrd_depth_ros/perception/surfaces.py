@@ -17,8 +17,8 @@ from vrd_depth_ros.perception.own_pixels import (
 )
 
 FLOOR, SURFACE = "floor", "surface"
-_MOST = 8
-_MIN_CELLS = 10
+_MOST, _MIN_CELLS = 8, 10
+"""The most surfaces of a frame, and the fewest cells of the grid in one."""
 _LEVEL = 0.87
 """The cosine of the most that a surface may lean."""
 _BAND = 0.12
@@ -32,7 +32,7 @@ _OWNED = {FLOOR: 0.7, SURFACE: 0.45}
 
 @dataclass(frozen=True, eq=False)
 class Surfaces:
-    """The floor first if it is in view, and then the largest."""
+    """A frame's surfaces: the floor first if it is in view, and then the largest."""
 
     labels: list[str]
     boxes: Floats

@@ -16,8 +16,8 @@ _REACH = 1.5  # How far an object may be from where it was expected, in its own 
 _RELABEL_IOU = 0.7  # A box that stays put this well is one object, whatever its label becomes.
 _MAX_COAST = 0.5  # Seconds for which a track's velocity is trusted.
 _VELOCITY_TIME = 0.15  # Seconds over which velocity is averaged.
-_SAME_ID = 100.0
-_SAME_PLACE = 0.3
+_SAME_ID = 100.0  # The affinity of a detection to the track whose id it has, which beats any other.
+_SAME_PLACE = 0.3  # The IoU below which a known id with a new label is taken for another object.
 _OURS = re.compile(r"d*v\d+")
 
 
@@ -35,6 +35,7 @@ class Association:
     def reset(self) -> None:
         """Forget every object. Their ids are not used again."""
         self.ids: list[str] = []
+        """Of the tracks: the last frame's detections, and then those that it missed."""
         self.reassigned = False
         """Whether the last frame gave a known id to another object, as after a restart."""
         self._labels = np.zeros(0, np.int64)
@@ -45,7 +46,10 @@ class Association:
     def update(
         self, detections: Sequence[Detection], boxes: Floats, elapsed: float, memory: float
     ) -> list[str]:
-        """Return an id for each detection, `elapsed` seconds after the last frame."""
+        """Return an id for each detection, `elapsed` seconds after the last frame.
+
+        `boxes` are normalised. A track that goes undetected lasts for `memory` seconds.
+        """
         ids = [f"d{name}" if _OURS.fullmatch(name) else name for name in given_ids(detections)]
         self.reassigned = False
         labels = np.array([hash(canonical_label(each.label)) for each in detections], np.int64)

@@ -8,6 +8,7 @@ from vrd_depth_ros.graph.scene_graph import Evidence, Relation, SceneGraph, Scen
 from vrd_depth_ros.settings import Settings
 
 _SNAPSHOTS = 5
+"""How many earlier frames' evidence a graph carries, for the medians that queries take."""
 _ROUNDING = 1e-6
 
 Triple = tuple[str, str, str]
@@ -16,6 +17,7 @@ Triple = tuple[str, str, str]
 @dataclass(slots=True)
 class _State:
     level: float
+    """From 0, where the triple is withdrawn, to 1, where it is shown."""
     score: float
     confidence: float
     shown: bool = False
@@ -42,7 +44,7 @@ class Smoother:
         self._objects: dict[str, SceneObject] = {}
         self._evidence: list[Evidence] = []
         self._idle = float("inf")  # Seconds since the last frame that had a pair.
-        self._count = 0
+        self._count = 0  # The objects of that frame.
 
     def update(
         self, graph: SceneGraph, elapsed: float, tracked: Collection[str], settings: Settings
@@ -84,6 +86,7 @@ class Smoother:
         )
 
     def _integrate(self, ranked: dict[Triple, Relation], step: float) -> None:
+        """Raise the level of each ranked triple by `step`, and lower that of every other."""
         states, previous = {}, self._states
         blend = min(2 * step, 1.0)
         for triple, now in ranked.items():
@@ -100,6 +103,7 @@ class Smoother:
         self._states = states
 
     def _fill_wavering(self, ranked: dict[Triple, Relation], step: float) -> None:
+        """Fill the best triple of each pair that has long been related, and has none shown."""
         best = {triple[::2]: triple for triple in reversed(ranked)}
         previous = self._pair_levels
         self._pair_levels = {pair: level - step for pair, level in previous.items() if level > step}
