@@ -1,5 +1,7 @@
 """The FP16 graph, run in real 16-bit arithmetic by ONNX's reference evaluator."""
 
+from dataclasses import asdict
+
 import numpy as np
 import onnx
 import pytest
@@ -64,8 +66,9 @@ def test_fp16_passes_the_check_that_guards_engines(image_graph):
     reference = default_graphs().reference
     outputs = evaluate(image_graph, image=reference.image)
     with running("openvino", "fp32") as runner:
-        inputs = {**reference.relation_inputs(), **outputs}
-        outputs |= runner.runtime.load("relations", "fp32").run(inputs, {})
+        np.copyto(runner.features(0), outputs["features"][0])
+        objects = reference.boxes, reference.labels, float(reference.aspect[0])
+        outputs |= asdict(runner.relate(0, outputs["depth"][0], *objects))
     found = verify(outputs, reference, "fp16")
     assert 0 < found.depth < TOLERANCES["fp16"] / 3
     assert found.scores < TOLERANCES["fp16"] / 3

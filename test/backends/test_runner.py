@@ -68,7 +68,7 @@ def test_every_compiled_form_of_the_relation_network_is_checked(monkeypatch, cou
 
     def spoilt(self, inputs, *rest):
         outputs = run(self, inputs, *rest)
-        outputs["related"] += len(inputs["boxes"]) == count
+        outputs["cues" if "cues" in outputs else "related"] += len(inputs["boxes"]) == count
         return outputs
 
     monkeypatch.setattr(ByCount, "run", spoilt)

@@ -66,3 +66,18 @@ def test_a_row_of_books_does_not_crowd_out_the_cup():
     triples = published(["cup", "shelf", *["book"] * 20], scores, chances)
     assert triples[0] == (0, "on", 1)
     assert set(triples[1:]) == {(book, "on", 1) for book in books}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_shortlist_of_a_crowd_loses_none_of_its_best_triples(seed):
+    random, count = np.random.default_rng(seed), 50
+    labels = [f"kind {each}" for each in random.integers(25, size=count)]
+    pairs = [(s, o) for s in range(count) for o in range(count) if s != o]
+    # The likeliest pairs are mostly false, so the best triples lie beyond the first of them.
+    scores = {(s, "wear", o): random.uniform(0.1, 1) for s, o in pairs}
+    chances = {(s, "touch", o): random.random() < 0.1 for s, o in pairs}
+    chances |= {(s, "near", o): random.random() for s, o in pairs}
+    everything = published(labels, scores, chances, max_relations=10_000)
+    assert len(everything) > 50
+    assert published(labels, scores, chances) == everything[:50]
+    assert published(labels, scores, chances, max_relations=0) == []

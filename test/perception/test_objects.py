@@ -1,7 +1,9 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.intrinsics import Camera
@@ -9,7 +11,7 @@ from vrd_depth_ros.camera.point_cloud import point_cloud
 from vrd_depth_ros.camera.rotation import normalise_boxes
 from vrd_depth_ros.detections.detection import Detection, box_array
 from vrd_depth_ros.graph.scene_graph import DepthSource
-from vrd_depth_ros.perception.bodies import find_bodies
+from vrd_depth_ros.perception.bodies import find_bodies, upright_boxes
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.frame_geometry import geometry_of
 from vrd_depth_ros.perception.objects import locate
@@ -171,3 +173,15 @@ def test_a_corner_without_rays_has_depth_but_no_position():
     [corner] = objects(encode(wall(), camera=camera), (0, 0, 40, 40))
     assert corner.depth == 4.0
     assert np.isnan([*corner.position, *corner.size, *corner.position_stddev]).all()
+
+
+@pytest.mark.parametrize(
+    "up", [(0, -1, 0), (0, 1, 0), (1, 0, 0), (0, 0, -1), (0, 0, 1), (1, 2, -3)]
+)
+def test_a_box_stands_upright_however_the_camera_is_turned(up):
+    up = np.float32(up) / np.linalg.norm(np.float32(up))
+    geometry = replace(geometry_of(encode(wall()), None, None), known_up=up)
+    bodies = find_bodies(geometry, np.float32([[0.2, 0.3, 0.6, 0.5]]), np.zeros((1, 1)), None)
+    orientations = upright_boxes(bodies)[2]
+    assert np.linalg.norm(orientations, axis=1) == pytest.approx(1, abs=1e-5)
+    assert Rotation.from_quat(orientations[0]).apply((0, 0, 1)) == pytest.approx(up, abs=1e-5)
