@@ -94,7 +94,8 @@ def _crowd_weights(labels: Sequence[str]) -> _CrowdWeights:
     kinds = np.array([numbers[label] for label in labels], np.intp)
     crowds = np.array([max(uses[label] / _FEW, 1) for label in labels], np.float32)
     both = crowds[:, None] * crowds
-    return _CrowdWeights(crowds**-0.25, 1 / np.where(kinds[:, None] == kinds, both, np.sqrt(both)))
+    other = np.reciprocal(np.where(kinds[:, None] == kinds, both, np.sqrt(both)))
+    return _CrowdWeights(crowds**-0.25, other)
 
 
 def _score_limits(

@@ -28,11 +28,11 @@ def seen_up(geometry: FrameGeometry) -> Floats:
     count = normals.shape[1]
     # How much each cell counts if it is level, and if it is upright.
     if geometry.kinds is None:
-        level, upright = np.full((2, count), [[1 / count], [0.5 / count]], np.float32)
+        level, upright = np.full((2, count), [[1], [0.5]], np.float32)
     else:
         floor, top, wall, _ = geometry.kinds[1::2, 1::2].reshape(count, -1).T
-        level, upright = (0.1 + 2 * (floor + top)) / count, (0.05 + wall) / count
-    level, upright = level / _LEAN**2, upright / (2 * _LEAN**2)
+        level, upright = np.array([0.1 + 2 * (floor + top), 0.05 + wall], np.float32)
+    level, upright = level / (count * _LEAN**2), upright / (count * 2 * _LEAN**2)
 
     start, hold = geometry.known_up, _HOLD_TF
     if start is None:
