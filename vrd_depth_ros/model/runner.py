@@ -54,7 +54,7 @@ class Runner(Protocol):
         `slot` is None for a scene with no picture. `depth` replaces the slot's predicted depth:
         it is positive, without holes, of the same size and in any unit. `boxes` are
         [x0, y0, x1, y1] as shares of the image, `labels` come from `embed`, and `aspect` is the
-        image's width over its height.
+        image's width over its height. A crowd's pairs may be scored only as they are read.
         """
 
     def features(self, slot: int) -> Floats:

@@ -31,7 +31,10 @@ _SIZE_ERROR, _SIZES_ERROR = 0.45, 0.2
 def judge(
     head: Head, bodies: Bodies, labels: Floats, scores: PairScores, predicates: tuple[str, ...]
 ) -> Table:
-    """Return the confidences of a frame's bodies, given their labels' vectors."""
+    """Return the confidences of a frame's bodies, given a label's vector for each of them.
+
+    Here and below, `s` and `o` are the indices of some pairs' subjects and objects.
+    """
     pairs, count = _in_metres(head, bodies, labels), bodies.count
     table, gaps, apart = Table(bodies.boxes), pairs.gaps, pairs.apart
     # Gaps alone judge every pair. The head then overrules them for those that are close.
@@ -55,6 +58,7 @@ def judge(
         table["under"][s, o], table["hold"][s, o] = under, held
         table["near"][s, o] = (near + _other_way(near)) / 2
 
+    # The head has a row of weights for predicted depth, and one for measured.
     depth, source = pairs.depth[:count], int(bodies.geometry.is_measured)
     lead = scores.order[..., 2] - scores.order[..., 0]
     behind = behind_logits(head["behind"][source], depth[:, None], depth, lead)
@@ -76,6 +80,7 @@ def _in_metres(head: Head, bodies: Bodies, labels: Floats) -> PairGeometry:
     if not (doubt and known.any()):
         return PairGeometry(bodies)
     misfits = np.sort((labels[:count] @ head["sizes.weight"] + head["sizes.bias"] - sizes)[known])
+    # The mean of the middle half, since some things are far from their usual size.
     middle = misfits[len(misfits) // 4 : len(misfits) - len(misfits) // 4].mean()
     trust = doubt / (doubt + _SIZES_ERROR**2 + _SIZE_ERROR**2 / len(misfits))
     return PairGeometry(bodies, math.exp(trust * middle))
@@ -133,7 +138,10 @@ def judged_logits(head: Head, cues: Any, subjects: Any, targets: Any) -> Any:
 
 
 def behind_logits(weights: Any, subject: Any, target: Any, lead: Any) -> Any:
-    """Return the logits that a subject is about half a metre or more further than a target."""
+    """Return the logits that a subject is about half a metre or more further than a target.
+
+    Both are depths, and `lead` is the network's chance of behind less that of in front.
+    """
     doubt = abs(weights[1]) + abs(weights[2]) * (subject + target)
     return (subject - target - _BEHIND) / (doubt + 0.02) + weights[3] * lead - weights[0]
 
