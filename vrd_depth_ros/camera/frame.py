@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -48,7 +49,7 @@ class Frame:
     stamp_ns: int
     frame_id: str
     rgb: Pixels
-    """[height, width, 3]."""
+    """[height, width, 3]. It is smaller than the image if `full_size` is set."""
     camera: Camera | None = None
     """The intrinsics of this image; None if they are unknown."""
     sensor_depth: Floats | None = None
@@ -60,11 +61,17 @@ class Frame:
     ground: Ground | None = None
     points: Floats | None = None
     """[N, 3] points that a laser measured, in the optical frame."""
+    full_size: tuple[int, int] | None = None
+    """The image's width and height, if only a small copy of it was kept while it waited."""
 
     @property
     def size(self) -> tuple[int, int]:
-        """Width and height."""
-        return self.rgb.shape[1], self.rgb.shape[0]
+        """The image's width and height."""
+        return self.full_size or (self.rgb.shape[1], self.rgb.shape[0])
+
+    def full_rgb(self) -> Pixels:
+        """Return the picture at the image's size, to draw on or to take colours from."""
+        return np.asarray(cv2.resize(self.rgb, self.size)) if self.full_size else self.rgb
 
 
 def check_size(width: int, height: int) -> None:

@@ -21,7 +21,7 @@ def point_cloud(frame: Frame, depth: Floats, stride: int = 1) -> NDArray[np.void
         return None
     depth = np.ascontiguousarray(depth[::stride, ::stride]).ravel()
     across, down = _rays(frame.camera, frame.size, stride)
-    colours = cv2.cvtColor(frame.rgb[::stride], cv2.COLOR_RGB2BGRA).view("<u4")[:, ::stride]
+    colours = cv2.cvtColor(frame.full_rgb()[::stride], cv2.COLOR_RGB2BGRA).view("<u4")[:, ::stride]
     points = np.empty(len(depth), POINT)
     points["x"], points["y"], points["z"] = across * depth, down * depth, depth
     points["rgb"].view("<u4")[:] = colours.ravel()

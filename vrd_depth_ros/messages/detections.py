@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,28 @@ from vrd_depth_ros.detections.track_ids import UNTRACKED, TrackIds
 from vrd_depth_ros.settings import Settings
 
 UNKNOWN_CLASS = "class_index_unknown"
+
+
+@dataclass(frozen=True)
+class Undecoded:
+    """A detection message of which only the header has been read, as most are skipped."""
+
+    header: Any
+    data: bytes
+    decode: Callable[[bytes], Any]
+    """Returns the whole message, or None once it has reported that the bytes are none."""
+
+
+def decoded(message: Any) -> Any:
+    """Return a message that can be read, or None."""
+    return message.decode(message.data) if isinstance(message, Undecoded) else message
+
+
+def checksum(message: Any) -> int:
+    """Return a number that tells a message from one with other boxes."""
+    if isinstance(message, Undecoded):
+        return hash(message.data)
+    return hash(tuple(each.bbox.center.position.x for each in message.detections))
 
 
 class _Row(NamedTuple):

@@ -1,5 +1,6 @@
 """sensor_msgs/Image and CompressedImage to RGB."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cv2
@@ -53,6 +54,29 @@ ENCODINGS = {
 }
 _OPENCV_ORDER = {1: "mono8", 3: "bgr8", 4: "bgra8"}
 ENCODINGS |= {f"8uc{channels}": ENCODINGS[name] for channels, name in _OPENCV_ORDER.items()}
+_PER_PIXEL = {conversion for name, (_, conversion) in _LAYOUTS.items() if "bayer" not in name}
+"""The conversions that give the same result before resizing and after it."""
+
+
+@dataclass(frozen=True, eq=False)
+class ShrunkImage:
+    """An rgb8 Image that stands for a larger one."""
+
+    header: Any
+    width: int
+    height: int
+    step: int
+    data: Pixels
+    full_size: tuple[int, int]
+    encoding: str = "rgb8"
+    is_bigendian: int = 0
+
+    @classmethod
+    def of(cls, message: Any, rgb: Pixels) -> "ShrunkImage":
+        """Return a raw image's message with a smaller picture in the place of its own."""
+        size = getattr(message, "full_size", (int(message.width), int(message.height)))
+        height, width = rgb.shape[:2]
+        return cls(message.header, width, height, 3 * width, rgb.reshape(-1), size)
 
 
 def check_image(message: Any) -> None:
@@ -70,20 +94,30 @@ def is_view(message: Any) -> bool:
     return not is_compressed(message) and message.encoding == "rgb8"
 
 
-def decode_image(message: Any, bit_depth: BitDepth | None = None) -> Pixels:
+def decode_image(
+    message: Any, bit_depth: BitDepth | None = None, size: tuple[int, int] | None = None
+) -> Pixels:
     """Return [height, width, 3] RGB; for rgb8 it is a view of the message, not to be written.
 
     Pass the same `bit_depth` with every image of a camera, to keep 16-bit images equally bright.
+    With a `size`, the picture is resized to that width and height, bilinearly.
     """
     pixels, encoding = _unpack(message) if is_compressed(message) else _view(message)
     if pixels.dtype.itemsize == 2:
         pixels = (bit_depth or BitDepth()).to_eight_bits(pixels)
+    if size and encoding.conversion not in _PER_PIXEL:
+        pixels, encoding = _to_rgb(pixels, encoding, in_place=False), ENCODINGS["rgb8"]
+    if size:
+        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+    # A decompressed picture is ours to overwrite, which spares a full-size buffer.
+    return _to_rgb(pixels, encoding, in_place=is_compressed(message) and encoding.channels == 3)
+
+
+def _to_rgb(pixels: NDArray[Any], encoding: Encoding, in_place: bool) -> Pixels:
     if encoding.conversion is None:
         return pixels
-    # A decompressed picture is ours to overwrite, which spares a full-size buffer.
-    reuse = pixels if is_compressed(message) and encoding.channels == 3 else None
     try:
-        return np.asarray(cv2.cvtColor(pixels, encoding.conversion, dst=reuse))
+        return np.asarray(cv2.cvtColor(pixels, encoding.conversion, pixels if in_place else None))
     except cv2.error as error:
         raise InputError(f"OpenCV cannot convert it to RGB ({error}). Publish rgb8.") from error
 

@@ -1,13 +1,15 @@
 """The executable `vrd_depth_node`."""
 
 import sys
+from typing import TYPE_CHECKING
 
-from rclpy.node import Node
+from vrd_depth_ros.stream.allocator import reuse_large_blocks
 
-from vrd_depth_ros.nodes.running import run_node
+if TYPE_CHECKING:
+    from rclpy.node import Node
 
 
-def _start() -> Node:
+def _start() -> "Node":
     # Imported here, so that Ctrl-C during the slow imports is a clean exit too.
     from vrd_depth_ros.nodes.lifecycle import DepthNode
 
@@ -20,6 +22,10 @@ def _start() -> Node:
 
 def main() -> None:
     """Run the node until Ctrl-C."""
+    reuse_large_blocks()
+    # Only now: importing rclpy starts threads, each with a heap of its own.
+    from vrd_depth_ros.nodes.running import run_node
+
     run_node(_start)
 
 

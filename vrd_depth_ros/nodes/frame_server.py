@@ -47,7 +47,7 @@ class FrameServer:
             for lane in LANES:
                 undo.callback(Worker(lane, partial(self._outputs.serve, lane), health).stop)
             undo.callback(Worker("inference", self._infer, health).stop)
-            self._inputs = Inputs(self._node, self._stream, self._outputs.depth_wanted)
+            self._inputs = Inputs(self._node, self._stream, self._outputs.wanted)
             undo.callback(self._inputs.destroy)
             self._while_serving = undo.pop_all()
 

@@ -1,21 +1,24 @@
 """The node's subscriptions."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from rclpy.node import Node
 
+from vrd_depth_ros.messages.definitions import typestore
 from vrd_depth_ros.messages.scan import LASER_SCAN
-from vrd_depth_ros.nodes.serialised import decode, subscribe_to_tf
+from vrd_depth_ros.nodes.serialised import DetectionDecoder, decode, subscribe_to_tf
 from vrd_depth_ros.nodes.subscriptions import (
+    IMAGE_TYPES,
     MatchedSubscription,
     Source,
     image_sources,
 )
 from vrd_depth_ros.nodes.topic_check import TROUBLES, topic_trouble
 from vrd_depth_ros.stream.intake import SEVERAL_DETECTORS, SEVERAL_DETECTORS_FIX
+from vrd_depth_ros.stream.outputs import DEPTH_TOPICS, PICTURE_TOPICS
 from vrd_depth_ros.stream.stream import Stream
 
 DETECTION_TYPES = ("vision_msgs/msg/Detection2DArray", "yolo_msgs/msg/DetectionArray")
@@ -27,23 +30,33 @@ _PATIENCE_SECONDS = 2.5
 class Inputs:
     """Feeds a stream from the input topics, and explains those that stay silent."""
 
-    def __init__(self, node: Node, stream: Stream, depth_wanted: Callable[[], bool]) -> None:
+    def __init__(
+        self, node: Node, stream: Stream, wanted: Callable[[Sequence[str]], object]
+    ) -> None:
+        """`wanted` tells whether any of some output topics has a subscriber."""
         self._node = node
         self._stream = stream
-        self._depth_wanted = depth_wanted
+        self._wanted = wanted
         self._started = time.monotonic()
         camera_info = Source("camera_info", ("sensor_msgs/msg/CameraInfo",))
         label_info = Source("label_info", ("vision_msgs/msg/LabelInfo",))
-        read = partial(decode, stream.health, "detections", DETECTION_TYPES[0])
-        # The executor serves them in this order, so an image finds what arrived along with it.
+        read = DetectionDecoder(stream.health, DETECTION_TYPES[0])
+        images, depths = (
+            image_sources(
+                node, name, transport, partial(decode, stream.health, name, IMAGE_TYPES[0])
+            )
+            for name, transport in (("image", "compressed"), ("sensor_depth", "compressedDepth"))
+        )
+        typestore()  # It takes several frames' time to make.
+        # They are served in this order, so an image finds what arrived along with it.
         self._subscriptions = {
             name: MatchedSubscription(node, sources, partial(self._offer, name), depth)
             for name, sources, depth in (
                 ("camera_info", [camera_info], 10),
                 ("label_info", [label_info], 1),
-                ("sensor_depth", image_sources(node, "sensor_depth", "compressedDepth"), 10),
+                ("sensor_depth", depths, 10),
                 ("scan", [Source("scan", (LASER_SCAN,))], 5),
-                ("image", image_sources(node, "image"), 10),
+                ("image", images, 10),
                 ("detections", [Source("detections", DETECTION_TYPES, read)], 30),
             )
         }
@@ -77,5 +90,6 @@ class Inputs:
         if name == "image":
             if self._subscriptions["sensor_depth"].offers:
                 self._stream.expect("sensor_depth")
-            self._stream.schedule.depth_wanted = self._depth_wanted()
+            self._stream.schedule.depth_wanted = bool(self._wanted(DEPTH_TOPICS))
+            self._stream.pictures_wanted = bool(self._wanted(PICTURE_TOPICS))
         self._stream.offer(name, message)

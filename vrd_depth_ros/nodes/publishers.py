@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rclpy.node import Node
@@ -64,17 +64,17 @@ class Publishers:
             for topic, type_name in TOPICS.items()
         }
 
-    def depth_wanted(self) -> bool:
-        """Tell whether anyone listens to what an image alone gives."""
-        return bool(self._wanted(DEPTH_TOPICS))
+    def wanted(self, topics: Sequence[str]) -> list[str]:
+        """Return those of the topics that have a subscriber."""
+        return [topic for topic in topics if self._publishers[topic].get_subscription_count()]
 
     def publish(self, result: Result) -> None:
         """Send a graph at once, and queue a result for the lanes that someone listens to."""
         self._header, is_depth = result.header, isinstance(result, DepthResult)
-        if isinstance(result, GraphResult) and self._wanted(("scene_graph",)):
+        if isinstance(result, GraphResult) and self.wanted(("scene_graph",)):
             self._publishers["scene_graph"].publish(_serialise(result.graph))
         for lane, topics in LANES.items():
-            if any((topic in DEPTH_TOPICS) == is_depth for topic in self._wanted(topics)):
+            if any((topic in DEPTH_TOPICS) == is_depth for topic in self.wanted(topics)):
                 queue = self._queues[lane, type(result)]
                 self._health.drop(f"{lane}_skipped", count=len(queue) == queue.maxlen)
                 queue.append(result)
@@ -87,7 +87,7 @@ class Publishers:
             self._arrived[lane].wait(IDLE_SECONDS)
             self._arrived[lane].clear()
         for queue in filter(None, queues):
-            start, result, wanted = time.monotonic_ns(), queue.popleft(), self._wanted(LANES[lane])
+            start, result, wanted = time.monotonic_ns(), queue.popleft(), self.wanted(LANES[lane])
             for topic, message in output_messages(make_message, result, wanted, self._settings()):
                 self._publishers[topic].publish(message)
             self._health.time(lane, time.monotonic_ns() - start)
@@ -104,6 +104,3 @@ class Publishers:
         """Withdraw the topics."""
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
-
-    def _wanted(self, topics: tuple[str, ...]) -> list[str]:
-        return [topic for topic in topics if self._publishers[topic].get_subscription_count()]

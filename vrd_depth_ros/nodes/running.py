@@ -17,8 +17,9 @@ from rclpy.signals import SignalHandlerOptions
 
 from vrd_depth_ros.core.errors import InputError, VrdDepthError
 from vrd_depth_ros.nodes.dds_profile import prefer_large_messages
+from vrd_depth_ros.nodes.spinning import serve_messages
 
-# Python sees a signal only when the executor's wait returns.
+# Python sees a signal only when the wait for messages returns.
 _SIGNAL_CHECK_SECONDS = 0.25
 
 
@@ -96,7 +97,7 @@ def run_node(create: Callable[[], Node], args: list[str] | None = None) -> None:
             cleanup.callback(executor.shutdown)
             executor.add_node(node)
             while rclpy.ok() and not stop.made:
-                executor.spin_once()
+                serve_messages(node, executor)
         except KeyboardInterrupt:
             pass
         except VrdDepthError as error:

@@ -49,12 +49,17 @@ def is_remapped(node: Node, topic: str) -> bool:
     return bool(node.resolve_topic_name(topic) != node.resolve_topic_name(topic, only_expand=True))
 
 
-def image_sources(node: Node, topic: str, transport: str = "compressed") -> list[Source]:
+def image_sources(
+    node: Node,
+    topic: str,
+    transport: str = "compressed",
+    decode: Callable[[bytes], Any] | None = None,
+) -> list[Source]:
     """Return an image topic and its compressed twin, which follows a remapping of the first."""
     twin = f"{topic}/{transport}"
     if not is_remapped(node, twin):
         twin = f"{node.resolve_topic_name(topic)}/{transport}"
-    return [Source(topic, IMAGE_TYPES), Source(twin, IMAGE_TYPES[1:])]
+    return [Source(topic, IMAGE_TYPES, decode), Source(twin, IMAGE_TYPES[1:])]
 
 
 def is_installed(type_name: str) -> bool:

@@ -65,7 +65,17 @@ class BufferedImage:
     """Those of the copies that encoding it made."""
 
     def __post_init__(self) -> None:
-        self.message_total = message_bytes(self.message)
+        self.count_bytes()
+
+    def count_bytes(self) -> None:
+        """Bring its totals up to date with its messages and its encoding."""
+        messages = (self.message, *(match.message for match in self.companions.values()))
+        self.message_total = sum(map(message_bytes, messages))
+        if self.encoded:
+            frame = self.encoded.frame
+            rgb = None if is_view(self.message) else frame.rgb
+            arrays = (rgb, frame.sensor_depth, frame.nearby_depth, self.encoded.prediction)
+            self.decoded_bytes = sum(each.nbytes for each in arrays if each is not None)
 
     @property
     def held_bytes(self) -> int:
@@ -117,7 +127,7 @@ class ImageBuffer:
                 break
             self.release_oldest("detections_too_late")
 
-    def shrink(self, limit: float) -> BufferedImage | None:
+    def fit(self, limit: float) -> BufferedImage | None:
         """Free memory down to a limit, keeping the newest image that can be served.
 
         What the detector has passed goes first, then decoded copies, then the oldest images.
@@ -172,10 +182,7 @@ class ImageBuffer:
     def keep_encoding(self, image: BufferedImage, encoded: EncodedFrame) -> None:
         """Let an image hold the slot that it was encoded into."""
         image.encoded, image.was_encoded, self._slots[encoded.slot] = encoded, True, image
-        frame = encoded.frame
-        rgb = None if is_view(image.message) else frame.rgb
-        arrays = (rgb, frame.sensor_depth, frame.nearby_depth, encoded.prediction)
-        image.decoded_bytes = sum(each.nbytes for each in arrays if each is not None)
+        image.count_bytes()
 
     def _free_slots(self) -> None:
         for slot, holder in enumerate(self._slots):

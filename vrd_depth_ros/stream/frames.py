@@ -26,7 +26,7 @@ class FrameReader:
 
     def __init__(self, health: Health) -> None:
         self._health = health
-        self._bit_depth = BitDepth()
+        self.bit_depth = BitDepth()
 
     def read(
         self,
@@ -37,8 +37,9 @@ class FrameReader:
         settings: Settings,
     ) -> tuple[Frame, Calibration | None]:
         """Return the frame, and the calibration fitted to it; `depth` is a message or None."""
-        rgb = decode_image(image, self._bit_depth)
-        size = (rgb.shape[1], rgb.shape[0])
+        rgb = decode_image(image, self.bit_depth)
+        full_size = getattr(image, "full_size", None)
+        size = full_size or (rgb.shape[1], rgb.shape[0])
         fitted = camera = metres = None
         if calibration:
             try:
@@ -55,7 +56,8 @@ class FrameReader:
                 message = f"Sensor depth is refused, and depth is predicted. {error}"
                 self._health.drop("sensor_depth_refused", message)
         frame_id = settings.optical_frame or image.header.frame_id
-        return Frame(stamp_ns(image.header), frame_id, rgb, camera, metres), fitted
+        frame = Frame(stamp_ns(image.header), frame_id, rgb, camera, metres, full_size=full_size)
+        return frame, fitted
 
     def _sensor_depth(
         self, depth: Any, image: Any, size: tuple[int, int], settings: Settings

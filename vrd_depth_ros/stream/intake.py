@@ -6,6 +6,7 @@ from typing import Any
 
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.core.stamps import SECOND, nanoseconds
+from vrd_depth_ros.messages.detections import checksum
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.image import check_image
 from vrd_depth_ros.settings import Settings
@@ -100,7 +101,7 @@ class Intake:
         """Let go of what does not fit in the schedule's limit."""
         if (limit := self._memory_limit()) < math.inf:
             limit -= self._pairing.held_bytes + sum(t.held_bytes for t in self.companions.values())
-            while impatient := self.buffer.shrink(limit):
+            while impatient := self.buffer.fit(limit):
                 self.advance(now_ns, through=impatient.serial)
 
     def refuse(self, image: BufferedImage, error: InputError) -> None:
@@ -156,7 +157,7 @@ class Intake:
             if not self.camera.admit("detections", job.message, settings):
                 continue
             own_stamp = stamp_ns(job.message.header) == job.image.stamp_ns != 0
-            boxes = hash(tuple(each.bbox.center.position.x for each in job.message.detections))
+            boxes = checksum(job.message)
             if (
                 job.image.detected not in (None, boxes)
                 and own_stamp

@@ -1,7 +1,6 @@
 """The output topics, and the messages that a result puts on them."""
 
 from collections.abc import Container, Iterator
-from functools import cache
 from typing import Any
 
 from vrd_depth_ros.camera.point_cloud import point_cloud
@@ -31,6 +30,8 @@ TOPICS = {
     "overlay": "sensor_msgs/msg/Image",
 }
 DEPTH_TOPICS = ("depth/image", "depth/camera_info", "points")
+PICTURE_TOPICS = ("points", "overlay")
+"""Those that show the camera's own pixels."""
 
 
 def output_messages(
@@ -40,14 +41,14 @@ def output_messages(
     encoded, frame = result.encoded, result.encoded.frame
     header = header_message(make, frame.stamp_ns, frame.frame_id)
     if isinstance(result, DepthResult):
-        depth = cache(lambda: encoded.depth)
         if "depth/image" in wanted:
-            yield "depth/image", image_message(make, header, depth())
+            yield "depth/image", image_message(make, header, encoded.depth)
         if "depth/camera_info" in wanted and result.calibration is not None:
             yield "depth/camera_info", camera_info_message(make, header, result.calibration)
-        points = point_cloud(frame, depth(), settings.point_stride) if "points" in wanted else None
-        if points is not None:
-            yield "points", points_message(make, header, points)
+        if "points" in wanted:
+            points = point_cloud(frame, encoded.depth, settings.point_stride)
+            if points is not None:
+                yield "points", points_message(make, header, points)
         return
     graph, rotation = result.graph, settings.image_rotation
     if "scene_graph" in wanted:
@@ -59,4 +60,4 @@ def output_messages(
     if "markers" in wanted:
         yield "markers", markers_message(make, header, graph, settings.query_max_age, rotation)
     if "overlay" in wanted:
-        yield "overlay", image_message(make, header, draw_overlay(frame.rgb, graph))
+        yield "overlay", image_message(make, header, draw_overlay(frame.full_rgb(), graph))

@@ -8,12 +8,13 @@ from typing import Any
 
 from vrd_depth_ros.camera.calibration import Calibration
 from vrd_depth_ros.camera.frame import Frame
+from vrd_depth_ros.camera.rotation import rotate_size
 from vrd_depth_ros.camera.transforms import TransformBuffer
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.detections.detection import SKIP_REASONS, Detection
 from vrd_depth_ros.messages.camera_info import calibration_from, is_rectified
-from vrd_depth_ros.messages.detections import UNKNOWN_CLASS, DetectionReader
+from vrd_depth_ros.messages.detections import UNKNOWN_CLASS, DetectionReader, decoded
 from vrd_depth_ros.messages.transforms import add_transforms
 from vrd_depth_ros.perception.encoded_frame import EncodedFrame
 from vrd_depth_ros.perception.pipeline import Pipeline
@@ -28,6 +29,7 @@ from vrd_depth_ros.stream.monitor import check_rates
 from vrd_depth_ros.stream.placing import place
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
 from vrd_depth_ros.stream.schedule import GraphJob, Schedule
+from vrd_depth_ros.stream.shrinking import KEPT_WHOLE, shrink_images
 from vrd_depth_ros.tracking.tracker import Tracker
 
 POLL = 0.002
@@ -59,6 +61,8 @@ class Stream:
     ) -> None:
         self.health: Health = Health(lambda: self.schedule.now())
         self.schedule = policy(self.health, clock)
+        self.pictures_wanted = True
+        """Whether results need the image's own pixels. If not, large images wait as small ones."""
         self._pipeline, self._detect, self._clock = pipeline, detect, clock
         self._image_topic = image_topic
         self._changed = threading.Condition()
@@ -84,6 +88,7 @@ class Stream:
                 return
             if topic == "image":
                 self._intake.add_image(message, now, self_detected=self._detect is not None)
+                self._shrink_images()
             elif topic == "detections":
                 self._intake.add_detections(message, now)
             elif topic == "label_info":
@@ -140,6 +145,13 @@ class Stream:
         """Step until there is no work left."""
         return iter(self.step, None)
 
+    def _shrink_images(self) -> None:
+        if not (self.pictures_wanted or self._detect):
+            rotation = self._pipeline.settings.image_rotation
+            size = rotate_size(self._pipeline.manifest.input_size, rotation)
+            images = self._intake.buffer.images.values()[:-KEPT_WHOLE]
+            shrink_images(images, size, self._frames.bit_depth)
+
     def _depth(self, image: BufferedImage) -> DepthResult | None:
         start = self._clock() - self.schedule.waited(image.arrived_ns)
         encoded, calibration = self._encode(image)
@@ -163,7 +175,9 @@ class Stream:
             start = began = self._clock()
         else:
             began = self._clock()
-            detections = self._detections.read(job.message, encoded.frame.size, settings)
+            if (message := decoded(job.message)) is None:
+                return None
+            detections = self._detections.read(message, encoded.frame.size, settings)
         with self._changed:  # Its transform may have come since.
             frame = encoded.frame
             pose = self._transforms.lookup(settings.odom_frame, frame.frame_id, frame.stamp_ns)

@@ -1,7 +1,7 @@
 """OpenVINO on the CPU."""
 
 import mmap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,7 @@ from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.networks.signatures import SIGNATURES, Signature
 
 FIXED_COUNTS = (20, 32)
-"""With so few objects, working out the shapes takes a third of the relation network's time.
-Each count costs about 30 MB."""
+"""With so few objects, working out the shapes takes a third of the relation network's time."""
 LARGEST_FIXED_BYTES = 10_000_000
 """Each fixed count holds its own copy of the weights."""
 GENERAL = "model"
@@ -78,20 +77,34 @@ class OpenVinoExecutable:
 
 
 class ByCount:
-    """The relation network, compiled for each fixed count of objects and once for any other."""
+    """The relation network, compiled for each fixed count of objects and once for any other.
 
-    def __init__(self, general: Executable, fixed: Mapping[int, Executable]) -> None:
-        self._general = general
-        self._fixed = fixed
+    Each form takes nearly 30 MB. So all but the first are unloaded after their first run, which is
+    the runner's check, and are loaded again if a scene has that many objects.
+    """
+
+    def __init__(self, loaders: Mapping[str, Callable[[], Executable]]) -> None:
+        self._loaders = dict(loaders)
+        self._loaded = {form: load() for form, load in loaders.items()}
+        self._unchecked = set(list(loaders)[1:])
 
     def run(self, inputs: Mapping[str, Any], into: Mapping[str, Floats]) -> dict[str, Floats]:
         """Run the form that fits the inputs."""
-        return self._fixed.get(len(inputs["boxes"]), self._general).run(inputs, into)
+        count = str(len(inputs["boxes"]))
+        form = count if count in self._loaders else GENERAL
+        if form not in self._loaded:
+            self._loaded[form] = self._loaders[form]()
+        outputs = self._loaded[form].run(inputs, into)
+        if form in self._unchecked:
+            self._unchecked.remove(form)
+            self._loaded.pop(form).close()
+        return outputs
 
     def close(self) -> None:
         """Drop every form."""
-        for executable in (self._general, *self._fixed.values()):
-            executable.close()
+        self._loaders.clear()
+        while self._loaded:
+            self._loaded.popitem()[1].close()
 
 
 class OpenVinoRuntime:
@@ -155,9 +168,13 @@ class OpenVinoRuntime:
     def load(self, network: Network, precision: str) -> Executable:
         """Map the compiled model into memory."""
 
-        def open_blob(entry: Entry, form: object) -> Executable:
+        def loader(entry: Entry, form: str) -> Callable[[], Executable]:
+            # Mapped now, so that it loads even if the cache is emptied meanwhile.
             with entry.checked(f"{form}.blob").open("rb") as file:
                 blob = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            return partial(open_blob, entry, blob)
+
+        def open_blob(entry: Entry, blob: mmap.mmap) -> Executable:
             tensor = ov.Tensor(np.frombuffer(blob, np.uint8), shared_memory=True)
             config = configuration(self._element_type(network, precision), self._threads)
             try:
@@ -170,10 +187,10 @@ class OpenVinoRuntime:
             return OpenVinoExecutable(model, blob, signature)
 
         def open_from(entry: Entry) -> Executable:
-            general = open_blob(entry, GENERAL)
             if network != "relations":
-                return general
-            return ByCount(general, {n: open_blob(entry, n) for n in self.fixed_counts})
+                return loader(entry, GENERAL)()
+            forms = (*map(str, self.fixed_counts), GENERAL)
+            return ByCount({form: loader(entry, form) for form in forms})
 
         return load_or_renew(partial(self.build, network, precision), open_from)
 
