@@ -54,8 +54,10 @@
       <remap from="scan" to="$(var scan)"/>
     </node>
 
-    <let name="overrides" value='model=r"$(var detector_model)",'/>
+    <let name="overrides" value='model=r"$(var detector_model)", backend=r"$(var backend)",
+                                 camera_params_file=r"$(var params_file)",'/>
     <node if="$(var detector)" pkg="vrd_depth_ros" exec="vrd_detector_node" output="screen">
+      <param from="$(var params_file)"/>
       <param from="$(var share)/launch/overrides.yaml" allow_substs="true"/>
       <remap from="image" to="$(var image)"/>
       <remap from="detections" to="$(var detections)"/>

@@ -252,3 +252,12 @@ def test_a_named_backend_never_becomes_another():
 def test_an_unknown_backend_lists_the_known():
     with pytest.raises(BackendError, match="auto, tensorrt, openvino, torch"):
         open_runner(open_bundle(), "cuda")
+
+
+def test_a_form_of_the_relation_network_is_in_memory_only_if_a_scene_needs_it(reference):
+    with running("openvino", "fp32") as runner:
+        assert list(runner._relations._loaded) == ["20"]
+        objects = reference.boxes, reference.labels, 4 / 3
+        usual, padded = (runner.relate(0, None, *objects, least=least) for least in (0, 33))
+        np.testing.assert_allclose(padded.related, usual.related, atol=1e-4)
+        assert list(runner._relations._loaded) == ["20", "model"]

@@ -30,7 +30,7 @@ def test_it_names_only_inputs_parameters_files_and_executables_that_exist():
     assert remapped == {"image", "camera_info", "detections", "label_info", "sensor_depth", "scan"}
     overridden = set(re.findall(r'(\w+)=r"', TEXT))
     assert (
-        overridden - {"world_file"}
+        overridden - {"world_file", "camera_params_file"}
         == {"model", "backend", "labels", "world_frame"}
         <= set(PARAMETERS)
     )
@@ -70,4 +70,4 @@ def test_the_worlds_rviz_shows_its_markers():
 def test_the_manual_lists_every_output_and_parameter():
     manual = (ROOT / "docs" / "node.md").read_text()
     assert all(f"`~/{topic}`" in manual for topic in TOPICS)
-    assert parameter_table() in manual, "paste core.settings.parameter_table() into docs/node.md"
+    assert parameter_table() in manual, "paste settings.parameter_table() into docs/node.md"

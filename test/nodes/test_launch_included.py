@@ -67,6 +67,7 @@ def test_a_parents_settings_reach_two_cameras_and_nothing_leaks(launch, tmp_path
     (tmp_path / "own.yaml").write_text(
         "/**: {ros__parameters: {backend: torch}}\n"
         "/**/vrd_depth: {ros__parameters: {model: from_file, labels: voc}}\n"
+        "/**/vrd_detector: {ros__parameters: {min_score: 0.5}}\n"
     )
     own = {"params_file": "own.yaml", "model": "/bob's model", "backend": "openvino"}
     nodes = launch(
@@ -77,12 +78,14 @@ def test_a_parents_settings_reach_two_cameras_and_nothing_leaks(launch, tmp_path
     )
     parents = {"/tf": "/robot/tf", "use_sim_time": True}
     chosen = {"model": "/bob's model", "backend": "openvino", "labels": "voc"}
+    own_file = {"camera_params_file": "own.yaml", "min_score": 0.5}
+    usual_file = {"camera_params_file": f"{tmp_path}/share/vrd_depth_ros/config/vrd_depth.yaml"}
     assert nodes == {
         "/front/vrd_depth": parents | {"image": "/a"} | chosen,
-        "/front/vrd_detector": parents | {"image": "/a"},
+        "/front/vrd_detector": parents | {"image": "/a", "backend": "openvino"} | own_file,
         "/front/vrd_rviz": parents | {"image": "/front/image"},
         "/rear/vrd_depth": parents | {"image": "/b", "tracking": True},
-        "/rear/vrd_detector": parents | {"image": "/b", "model": "yolos"},
+        "/rear/vrd_detector": parents | {"image": "/b", "model": "yolos"} | usual_file,
         "/other": parents | {"image": "/image"},
     }
 

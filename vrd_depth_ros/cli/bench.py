@@ -24,7 +24,15 @@ def bench(
         list[str] | None,
         typer.Option(help="messages, python, replay or live; repeatable. All by default."),
     ] = None,
-    frames: Annotated[int, typer.Option(min=1, help="Timed frames in each case.")] = 100,
+    summary: Annotated[
+        bool,
+        typer.Option(
+            "--summary", help="Time only the cases behind the headline figures, in a few minutes."
+        ),
+    ] = False,
+    frames: Annotated[
+        int | None, typer.Option(min=1, help="Timed frames in each case: 100, or 30 in a summary.")
+    ] = None,
     peer: Annotated[
         bool, typer.Option(help="Time Depth Anything V2 Small and the arithmetic ceiling too.")
     ] = True,
@@ -35,7 +43,8 @@ def bench(
         str | None,
         typer.Option(
             metavar="PICTURES",
-            help="Instead, compare the bundled detector with PyTorch's on a folder or a video.",
+            help="Compare the bundled detector with PyTorch's on a folder or a video. Without "
+            "--summary, nothing else is timed.",
         ),
     ] = None,
     json: Annotated[Output | None, json_option("bench")] = None,
@@ -46,8 +55,23 @@ def bench(
     from vrd_depth_ros.tools.benchmark.cases import HEADLINE, OBJECTS, SIZES, Case
     from vrd_depth_ros.tools.benchmark.detector import compare_detectors
     from vrd_depth_ros.tools.benchmark.suite import INTERFACES, run_benchmark
+    from vrd_depth_ros.tools.benchmark.summary import FRAMES, PLAN, add_detector
+    from vrd_depth_ros.tools.camera_sources import open_source
 
     settings = settings_from(params, params_file)
+    frames = frames or (FRAMES if summary else 100)
+    progress = partial(typer.echo, err=True)
+    if summary:
+        if size or objects or interface:
+            raise InputError(
+                "--summary has its own cases. Leave out --size, --objects and --interface."
+            )
+        if detector:
+            open_source(detector)  # Refuses a wrong name now, and not after minutes.
+        report = run_benchmark(settings, PLAN, frames, peer, against, progress)
+        add_detector(report, settings, detector or "", frames, progress)
+        show(report, json)
+        return
     if detector is not None:
         show(compare_detectors(settings, detector, frames), json)
         return
@@ -56,8 +80,9 @@ def bench(
     wanted = _chosen("--interface", interface, INTERFACES)
     if against and HEADLINE not in cases:
         raise InputError("--against compares VGA with 20 objects. Include those.")
-    progress = partial(typer.echo, err=True)
-    show(run_benchmark(settings, cases, wanted, frames, peer, against, progress), json)
+    show(
+        run_benchmark(settings, dict.fromkeys(wanted, cases), frames, peer, against, progress), json
+    )
 
 
 def _chosen(option: str, given: list[str] | None, known: Collection[str]) -> list[str]:

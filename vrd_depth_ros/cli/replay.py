@@ -86,6 +86,7 @@ def replay(
     from vrd_depth_ros.replay.scorecard import METRICS
     from vrd_depth_ros.replay.summary import Threshold
     from vrd_depth_ros.replay.topics import Topics
+    from vrd_depth_ros.stream.allocator import reuse_large_blocks
     from vrd_depth_ros.stream.outputs import TOPICS
 
     request = Request(
@@ -119,6 +120,7 @@ def replay(
         overwrite=overwrite,
         params_file=params_file,
     )
+    reuse_large_blocks()
     summary = run.replay(request, quiet)
     typer.echo(summary.to_text())
     for warning in summary.warnings:

@@ -1,5 +1,7 @@
 """The executable `vrd_detector_node`: the bundled detector on a camera topic."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
@@ -15,6 +17,7 @@ from vrd_depth_ros.nodes.ros_types import make_message
 from vrd_depth_ros.nodes.running import forward_log, run_node
 from vrd_depth_ros.nodes.subscriptions import MatchedSubscription, image_sources
 from vrd_depth_ros.settings import PARAMETERS, Settings
+from vrd_depth_ros.settings.files import NODE_NAME, values_for_node
 from vrd_depth_ros.settings.parameter import Parameter
 
 NAME = "vrd_detector"
@@ -24,7 +27,22 @@ MODEL = Parameter(
     "A transformers detection model, by hub name or folder, or an exported bundle.",
 )
 MIN_SCORE = Parameter("min_score", DEFAULT_MIN_SCORE, "The lowest score to publish.", (0, 1))
-RUNTIME_PARAMETERS = ("backend", "precision", "threads")
+CAMERA_FILE = Parameter(
+    "camera_params_file",
+    "",
+    "The camera node's parameter file, which gives the defaults of the parameters that both have.",
+)
+SHARED_PARAMETERS = ("image_rotation", "backend", "precision", "threads")
+
+
+def shared_settings(node: Node) -> Settings:
+    """Declare the parameters that follow the camera node of this namespace, unless they are set."""
+    inherited = Settings()
+    if file := fixed_parameter(node, CAMERA_FILE):
+        values = values_for_node(Path(file), f"{node.get_namespace().rstrip('/')}/{NODE_NAME}")
+        inherited = inherited.updated({k: v for k, v in values.items() if k in SHARED_PARAMETERS})
+    parameters = (replace(PARAMETERS[n], default=getattr(inherited, n)) for n in SHARED_PARAMETERS)
+    return Settings(**{each.name: fixed_parameter(node, each) for each in parameters})
 
 
 class DetectorNode(Node):
@@ -35,10 +53,10 @@ class DetectorNode(Node):
         forward_log(self)
         model = fixed_parameter(self, MODEL) or DEFAULT_DETECTOR
         min_score = fixed_parameter(self, MIN_SCORE)
-        self._rotation = fixed_parameter(self, PARAMETERS["image_rotation"])
-        runtime = {name: fixed_parameter(self, PARAMETERS[name]) for name in RUNTIME_PARAMETERS}
+        settings = shared_settings(self)
+        self._rotation = settings.image_rotation
         self.get_logger().info(f"Loading {model}. A model from the hub is downloaded once.")
-        self._detector = open_detector(model, min_score, Settings(**runtime))
+        self._detector = open_detector(model, min_score, settings)
         self._bit_depth = BitDepth()
         self._publisher = self.create_publisher(Detection2DArray, "detections", 10)
         # A queue of one skips the images that arrive while the model runs.

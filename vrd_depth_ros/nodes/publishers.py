@@ -11,8 +11,10 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from vrd_depth_ros.graph.scene_graph import SceneGraph
 from vrd_depth_ros.messages.definitions import typestore
+from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.markers import markers_message
 from vrd_depth_ros.messages.scene_graph import graph_message
+from vrd_depth_ros.messages.sensor_outputs import header_message
 from vrd_depth_ros.nodes.ros_types import make_message, message_class
 from vrd_depth_ros.nodes.worker import IDLE_SECONDS
 from vrd_depth_ros.settings import Settings
@@ -97,7 +99,8 @@ class Publishers:
         for queue in self._queues.values():
             queue.clear()
         if self._header is not None:
-            empty = markers_message(make_message, self._header, SceneGraph(0, ""))
+            header = header_message(make_message, stamp_ns(self._header), self._header.frame_id)
+            empty = markers_message(make_message, header, SceneGraph(0, ""))
             self._publishers["markers"].publish(empty)
 
     def destroy(self) -> None:

@@ -36,7 +36,7 @@ def decode(health: Health, name: str, type_name: str, serialised: bytes) -> Any:
     except SerdeError as error:
         health.drop(
             f"bad_{name}",
-            f"A {name} message cannot be read ({error}). Build its publisher with the "
+            f"A message on {name} cannot be read ({error}). Build its publisher with the "
             f"{type_name.partition('/')[0]} of Humble or later, and give it names in UTF-8.",
         )
         return None

@@ -104,7 +104,9 @@ def decoder_for(channel: Channel) -> Decoder:
             for store, end in product(stores, ends):
                 read = store.deserialize_ros1 if ros1 else store.deserialize_cdr
                 try:
-                    return _modernise(read(raw[:end], type_name), type_name, channel.topic)
+                    return _modernise(
+                        read(memoryview(raw)[:end], type_name), type_name, channel.topic
+                    )
                 except SerdeError as error:
                     cause = error
             raise cause

@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -116,3 +117,15 @@ def _sections(tree: Values, node: str) -> Iterator[tuple[str, Values | None]]:
             yield from _sections(branch, path)
         else:
             yield path, None
+
+
+def values_for_node(file: Path, full_name: str) -> Values:
+    """Return what ROS would give the node of this name, such as `/front/vrd_depth`, from a file."""
+    values: Values = {}
+    with located(f"Cannot use the parameter file {file}"):
+        document = parse_yaml(read_bytes(file, _MAX_BYTES), _MAX_BYTES)
+        for node, section in _sections(document if isinstance(document, dict) else {}, ""):
+            pattern = re.escape(node).replace(r"/\*\*", r"(/\w+)*").replace(r"/\*", r"/\w+")
+            if re.fullmatch(pattern, full_name.lower()):
+                values |= section or {}
+    return values

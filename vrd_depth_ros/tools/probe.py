@@ -124,11 +124,18 @@ class Probe:
             wait_for(publisher.get_subscription_count, f"a subscriber to {topic}")
         return publisher
 
-    def listen(self, output: str, callback: Callable[[Any], None], raw: bool = False) -> None:
-        """Subscribe to one of the node's `TOPICS`, and wait for its publisher."""
+    def listen(self, output: str, callback: Callable[[Any], None], raw: bool = False) -> Any:
+        """Subscribe to one of the node's `TOPICS`, and return the subscription once it is heard."""
         topic = self.node.resolve_topic_name(f"vrd_depth/{output}")
-        self.node.create_subscription(message_class(TOPICS[output]), topic, callback, 10, raw=raw)
+        kind = message_class(TOPICS[output])
+        subscription = self.node.create_subscription(kind, topic, callback, 10, raw=raw)
         wait_for(lambda: self.node.count_publishers(topic), f"a publisher of {topic}")
+        return subscription
+
+    def stop_listening(self, subscription: Any) -> None:
+        """End a subscription, on the thread that may be about to read it."""
+        task = self._executor.create_task(self.node.destroy_subscription, subscription)
+        wait_for(task.done, "a subscription to end")
 
     def call(self, service: str, type_name: str, /, **fields: Any) -> Any:
         """Call one of the node's services, or another's by its path, and return the response."""

@@ -71,6 +71,9 @@ def _camera(width: int, height: int) -> Camera:
 
 
 HEADLINE = Case("vga", 20)
+LARGER = Case("1080p", 20)
+CROWDS = (100, 256)
+"""The other counts of objects whose time from detections to graph is a figure."""
 
 
 @dataclass(frozen=True)

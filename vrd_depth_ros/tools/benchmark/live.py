@@ -3,7 +3,7 @@
 import queue
 import struct
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -75,8 +75,15 @@ class LiveNode:
         self.probe = probe
         self.arrivals: queue.SimpleQueue[tuple[str, int, float]] = queue.SimpleQueue()
         """Output, stamp and `perf_counter` time of each message received."""
-        for output in OUTPUTS:
-            self._listen(output)
+        self._subscriptions: dict[str, Any] = {}
+        self.listen_to(OUTPUTS)
+
+    def listen_to(self, outputs: Collection[str]) -> None:
+        """Consume these outputs and no others; the graph must be one of them."""
+        for output in self._subscriptions.keys() - set(outputs):
+            self.probe.stop_listening(self._subscriptions.pop(output))
+        for output in set(outputs) - self._subscriptions.keys():
+            self._subscriptions[output] = self._listen(output)
 
     def sustain(
         self, rgb: Pixels, detections: Sequence[Detection], rate: float, graphs: int
@@ -124,11 +131,12 @@ class LiveNode:
         for publisher in publishers.values():
             self.probe.node.destroy_publisher(publisher)
 
-    def _listen(self, output: str) -> None:
+    def _listen(self, output: str) -> Any:
         def note(serialised: bytes) -> None:
-            self.arrivals.put((output, stamp_of(serialised), time.perf_counter()))
+            if output in OUTPUTS:
+                self.arrivals.put((output, stamp_of(serialised), time.perf_counter()))
 
-        self.probe.listen(output, note, raw=True)
+        return self.probe.listen(output, note, raw=True)
 
     def _round_trip(self, scene: Scene, publishers: dict[str, Any]) -> float:
         # A frame sent before discovery is complete gets no answer; its wait counts all the same.
@@ -137,7 +145,7 @@ class LiveNode:
             stamp = time.time_ns()
             for topic, publisher in publishers.items():
                 publisher.publish(scene.stamped(topic, stamp))
-            awaited = {(output, stamp) for output in OUTPUTS}
+            awaited = {(output, stamp) for output in OUTPUTS if output in self._subscriptions}
             try:
                 while awaited:
                     output, answered, end = self.arrivals.get(timeout=_ANSWER_SECONDS)

@@ -20,6 +20,7 @@ from vrd_depth_ros.replay.player import Player
 from vrd_depth_ros.replay.scorecard import Scorecard
 from vrd_depth_ros.replay.topics import Topics
 from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.allocator import reuse_large_blocks
 from vrd_depth_ros.stream.results import GraphResult
 from vrd_depth_ros.stream.schedule import ReplaySchedule
 from vrd_depth_ros.stream.stream import Stream
@@ -36,6 +37,7 @@ def time_bags(
     settings: Settings, photograph: Pixels, cases: Sequence[Case], frames: int
 ) -> list[Timing]:
     """Time the gaps between graphs, while depth and graphs are written to an MCAP bag."""
+    reuse_large_blocks()
     timings = []
     with closing(open_pipeline(settings)) as pipeline:
         for case in cases:

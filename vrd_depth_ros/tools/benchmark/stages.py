@@ -15,6 +15,7 @@ from vrd_depth_ros.messages.sensor_outputs import Make
 from vrd_depth_ros.model.runner import Runner
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
+from vrd_depth_ros.stream.allocator import reuse_large_blocks
 from vrd_depth_ros.stream.outputs import output_messages
 from vrd_depth_ros.stream.schedule import LiveSchedule
 from vrd_depth_ros.stream.stream import Stream
@@ -42,7 +43,7 @@ class Feed:
 
     def __init__(self, pipeline: Pipeline, photograph: Pixels) -> None:
         self._pipeline, self._photograph = pipeline, photograph
-        self._make, self._watch = _constructor(), Stopwatch()
+        self._make, self._watch = message_constructor(), Stopwatch()
         self._stamps = count(FRAME_NS, FRAME_NS)
         pipeline.runner = cast(Runner, TimedRunner(pipeline.runner, self._watch))
         self._case: Case | None = None
@@ -52,6 +53,7 @@ class Feed:
         rgb, make, settings = case.rgb(self._photograph), self._make, self._pipeline.settings
         if case != self._case:
             self._case, self._stream = case, Stream(self._pipeline, LiveSchedule)
+            self._stream.pictures_wanted = False
             # Until the pairing window is full, each frame also pays for new pages of memory.
             for _ in range(nanoseconds(settings.pairing_window) // FRAME_NS):
                 messages = case.messages(make, rgb, next(self._stamps))
@@ -73,6 +75,7 @@ def time_messages(
     settings: Settings, photograph: Pixels, cases: Sequence[Case], frames: int
 ) -> list[Timing]:
     """Time each case from messages in to messages out."""
+    reuse_large_blocks()
     with closing(open_pipeline(settings)) as pipeline:
         feed = Feed(pipeline, photograph)
         return [feed.time(case, frames) for case in cases]
@@ -83,7 +86,8 @@ def ros_messages_available() -> bool:
     return all(map(find_spec, ("rclpy", "vision_msgs", "vrd_depth_ros.msg")))
 
 
-def _constructor() -> Make:
+def message_constructor() -> Make:
+    """Return the maker of rclpy's messages, or else of rosbags'."""
     if ros_messages_available():
         from vrd_depth_ros.nodes import ros_types
 

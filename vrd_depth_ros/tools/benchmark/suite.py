@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from importlib.util import find_spec
@@ -15,7 +15,7 @@ from vrd_depth_ros.evaluation.report import Report
 from vrd_depth_ros.model.bundle import open_bundle
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.tools.benchmark import interfaces, stages, turns, yardsticks
-from vrd_depth_ros.tools.benchmark.cases import HEADLINE, Case, Timing
+from vrd_depth_ros.tools.benchmark.cases import CROWDS, HEADLINE, LARGER, Case, Timing
 from vrd_depth_ros.tools.benchmark.measuring import isolated, percentiles
 
 Timer = Callable[[Settings, Pixels, Sequence[Case], int], list[Timing]]
@@ -26,7 +26,6 @@ INTERFACES: dict[str, Timer] = {
     "live": interfaces.time_live,
 }
 Timings = dict[str, dict[Case, Timing]]
-LARGER = replace(HEADLINE, size="1080p")
 RATIOS = {
     turns.PEER: "times_faster_than_peer",
     "against_frame": "times_faster_than_it",
@@ -36,14 +35,13 @@ RATIOS = {
 
 def run_benchmark(
     settings: Settings,
-    cases: Sequence[Case],
-    wanted: Sequence[str],
+    plan: Mapping[str, Sequence[Case]],
     frames: int,
     peer: bool = True,
     against: str = "",
     progress: Callable[[str], None] = lambda _: None,
 ) -> Report:
-    """Time the cases through each wanted interface, then the yardsticks and another bundle."""
+    """Time the cases of each interface in the plan, then the yardsticks and another bundle."""
     report = Report()
     bundle = open_bundle(settings.model)
     rival = open_bundle(against) if against else None
@@ -59,7 +57,7 @@ def run_benchmark(
         settings = replace(settings, backend=runner.name)
         photograph = runner.runtime.reference.image[0]
         timings: Timings = {}
-        for name in wanted:
+        for name, cases in plan.items():
             if reason := _unavailable(name):
                 report.figures[f"{name}_not_timed"] = reason
                 continue
@@ -77,10 +75,11 @@ def run_benchmark(
                 fastest = _add_yardsticks(report, runner, frames)
             except BackendError as error:
                 report.figures["peer_not_timed"] = str(error)
-    if HEADLINE not in cases:
+    planned = {case for cases in plan.values() for case in cases}
+    if HEADLINE not in planned:
         return report
     entrants = {"frame": (settings, HEADLINE)}
-    if LARGER in cases:
+    if LARGER in planned:
         entrants["1080p"] = (settings, LARGER)
     if rival:
         with closing(open_runner(rival, runner.name, "auto", settings.threads, 1)) as other:
@@ -88,13 +87,16 @@ def run_benchmark(
         entrants["against_frame"] = (replace(settings, model=against, precision="auto"), HEADLINE)
     if fastest or len(entrants) > 1:
         progress("Timing in turns what the ratios compare")
-        medians = isolated(turns.time_in_turns, entrants, fastest, photograph, frames)
+        medians, achieved = isolated(turns.time_in_turns, entrants, fastest, photograph, frames)
         report.figures |= {f"{name}_ms": value for name, value in medians.items()}
         report.figures |= {
             ratio: medians[name] / medians["frame"]
             for name, ratio in RATIOS.items()
             if name in medians
         }
+        if achieved:
+            ratio = medians[turns.PEER] / medians[turns.MOVING]
+            report.figures |= {"moving_frame": achieved, "moving_times_faster_than_peer": ratio}
     return report
 
 
@@ -115,6 +117,13 @@ def _add_timings(report: Report, timings: Timings) -> None:
     ]
     for by_case in timings.values():
         report.figures |= by_case[HEADLINE].figures if HEADLINE in by_case else {}
+    for name in ("replay", "live"):
+        if {HEADLINE, LARGER} <= timings.get(name, {}).keys():
+            small, large = timings[name][HEADLINE], timings[name][LARGER]
+            report.figures |= {
+                f"{name}_1080p_over_vga": median(large.frames_ms) / median(small.frames_ms),
+                f"{name}_1080p_peak_mb": round(large.peak_mb),
+            }
     staged = timings.get("messages", {})
     report.tables["stages"] = [
         {**vars(case), "stage": stage, **percentiles(times)}
@@ -125,7 +134,7 @@ def _add_timings(report: Report, timings: Timings) -> None:
         networks = (stages.IMAGE_NETWORK, stages.RELATION_NETWORK)
         inside = sum(sum(headline.stages_ms[name]) for name in networks)
         report.figures["outside_networks_percent"] = 100 * (1 - inside / sum(headline.frames_ms))
-    for objects in (HEADLINE.objects, 100):
+    for objects in (HEADLINE.objects, *CROWDS):
         if timing := staged.get(replace(HEADLINE, objects=objects)):
             times = timing.stages_ms[stages.DETECTIONS_TO_GRAPH]
             report.figures[f"detections_to_graph_{objects}_objects_ms"] = median(times)

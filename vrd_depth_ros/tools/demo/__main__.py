@@ -62,8 +62,8 @@ def demo(
             nodes.start("nodes.depth_node", changed)
             nodes.start(
                 "nodes.detector_node",
-                {"model": detector, "image_rotation": settings.image_rotation}
-                | {name: getattr(settings, name) for name in detector_node.RUNTIME_PARAMETERS},
+                {"model": detector}
+                | {name: getattr(settings, name) for name in detector_node.SHARED_PARAMETERS},
             )
             listeners = partial(camera_node.count_listeners, probe.node, "/image")
             nodes.wait(lambda: listeners() >= 2, "the nodes to start", START_TIMEOUT)
