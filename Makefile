@@ -13,8 +13,7 @@ demo:
 		$(if $(DETECTOR),--detector "$(DETECTOR)") $(ARGS)
 
 demo-picture: setup
-	@$(RUN) python -m vrd_depth_ros.tools.demo --out out/readme
-	cp out/readme/003-motorcycle.jpg docs/demo.jpg
+	@$(RUN) python -m vrd_depth_ros.tools.demo.picture docs/demo.jpg
 
 # After a change to models/ or to the networks' code. PARTS names parts to renew even if current.
 templates:

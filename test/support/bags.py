@@ -132,3 +132,12 @@ def read_bag(path):
     """Each topic's messages."""
     with open_bag(path) as bag:
         return {name: [each.message() for each in bag.records([name])] for name in bag.topics}
+
+
+def with_sql(script):
+    def write(path, rows):
+        with closing(sqlite3.connect(write_bag(path, rows, "sqlite3") / "bag.db3")) as database:
+            database.executescript(script)
+        return path
+
+    return write

@@ -1,6 +1,7 @@
 """That the measuring commands measure what they say; no test here asks for a speed."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -52,11 +53,23 @@ def test_bench_covers_every_interface_stage_and_yardstick(tmp_path):
     assert found["share_of_ceiling_percent"] > 0
     assert found["times_faster_than_it"] > 0
     assert found["warm_start_s"] > 0
+    ratio = found["peer_ms"] / found["moving_frame_ms"]
+    assert found["moving_times_faster_than_peer"] == pytest.approx(ratio)
+    assert re.fullmatch(r"scale from .*motion.*; [1-9]\d* objects .*", found["moving_frame"])
+    if "live" in interfaces:
+        rates = [found[f"live_graphs_per_second_{name}"] for name in ("all_outputs", "alone")]
+        assert found["all_outputs_percent"] == pytest.approx(100 * rates[0] / rates[1])
 
 
-def test_a_larger_picture_is_compared_with_vga_in_turns(tmp_path):
-    cases = "--size vga --size 1080p --objects 20 --interface python"
-    found = measured(tmp_path, f"bench {cases} --frames 1 --no-peer")
+def test_the_summary_compares_sizes_and_times_crowds_and_the_image_command(tmp_path):
+    found = measured(tmp_path, "bench --summary --frames 1 --no-peer")
+    frames = {(r["interface"], r["size"]): r for r in found["frames"] if r["objects"] == 20}
+    for name in ("replay", *(["live"] if stages.ros_messages_available() else [])):
+        ratio = frames[name, "1080p"]["p50_ms"] / frames[name, "vga"]["p50_ms"]
+        assert found[f"{name}_1080p_over_vga"] == pytest.approx(ratio)
+        assert found[f"{name}_1080p_peak_mb"] == frames[name, "1080p"]["peak_mb"]
+    assert all(found[f"detections_to_graph_{count}_objects_ms"] > 0 for count in (100, 256))
+    assert found["image_command_s"] > 0
     assert found["1080p_over_vga"] == pytest.approx(found["1080p_ms"] / found["frame_ms"])
     assert "peer_ms" not in found
 
@@ -76,6 +89,8 @@ def test_the_peer_is_depth_anything_v2_small():
         ("bench --size 8k", "vga, 1080p, 4k"),
         ("bench --interface grpc", "messages, python, replay, live"),
         ("bench --objects 5 --against x", "VGA with 20 objects"),
+        ("bench --summary --size 4k", "its own cases"),
+        ("bench --summary --detector nowhere", "does not exist"),
         ("check --backend cuda", "tensorrt"),
     ],
 )

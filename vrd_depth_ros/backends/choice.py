@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
@@ -34,6 +35,12 @@ def gpu_present() -> bool:
         vendor.read_text().strip() == _NVIDIA
         for vendor in Path("/sys/bus/pci/devices").glob("*/vendor")
     )
+
+
+def means_openvino(backend: str) -> bool:
+    """Return whether a value of `backend` tries OpenVINO first on this machine."""
+    is_first = backend == "auto" and not gpu_present() and find_spec("openvino") is not None
+    return backend == "openvino" or is_first
 
 
 def open_runner(

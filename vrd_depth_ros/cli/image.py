@@ -1,5 +1,6 @@
 """`vrd-depth image`: depth and a scene graph for one picture."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ from vrd_depth_ros.core.outputs import Output
 
 if TYPE_CHECKING:
     from vrd_depth_ros.api import Result
+    from vrd_depth_ros.detections.detection import Detection
 
 _OUTPUTS = ("graph.json", "graph.dot", "depth.png", "depth_colour.png", "overlay.png")
 
@@ -35,7 +37,7 @@ def image(
     params_file: ParamsFile = None,
 ) -> None:
     """Write the depth, scene graph and overlay of one picture, and print its relations."""
-    from vrd_depth_ros.api import Model
+    from vrd_depth_ros.backends.choice import means_openvino
     from vrd_depth_ros.camera.calibration_files import read_camera
     from vrd_depth_ros.camera.pictures import read_picture
     from vrd_depth_ros.detections.files import read_detections
@@ -50,10 +52,18 @@ def image(
     rectified = settings.image_geometry == "rectified"
     camera = read_camera(camera_info, width, height, rectified) if camera_info else None
     given = read_detections(detections) if detections else None
-    with Model(settings=settings) as model:
-        if given is None:
-            given = open_detector(detector, settings=settings).detect(rgb, settings.image_rotation)
-        result = model.process(rgb, given, camera=camera)
+
+    def detect() -> list["Detection"]:
+        return open_detector(detector, settings=settings).detect(rgb, settings.image_rotation)
+
+    # Loading is most of the time, and takes one core. PyTorch and CUDA must load one at a time.
+    with ThreadPoolExecutor(1) as pool:
+        alongside = given is None and not detector and means_openvino(settings.backend)
+        found = pool.submit(detect).result if alongside else detect
+        from vrd_depth_ros.api import Model
+
+        with Model(settings=settings) as model:
+            result = model.process(rgb, found() if given is None else given, camera=camera)
     with output.staged() as folder:
         _write(result, folder)
     for notice in result.notices.values():

@@ -25,6 +25,7 @@ def graph_to_dot(graph: SceneGraph) -> str:
         (each, len(graph.objects) + each.object_index) for each in graph.surface_relations
     ]
     for each, target in relations:
-        label = f"{each.predicate.translate(_ESCAPES)} ({each.score:.2f})"
+        chance = each.score if math.isnan(each.confidence) else each.confidence
+        label = f"{each.predicate.translate(_ESCAPES)} ({chance:.2f})"
         lines.append(f'  {each.subject_index} -> {target} [label="{label}"];')
     return "\n".join([*lines, "}", ""])

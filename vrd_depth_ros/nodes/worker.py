@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from vrd_depth_ros.stream.health import Health
 
 FAILURE = "processing_failed"
+FAILED = "A frame failed"
 IDLE_SECONDS = 0.2
 
 
@@ -20,7 +21,7 @@ def surviving(health: Health) -> Iterator[None]:
         place = traceback.extract_tb(error.__traceback__)[-1]
         health.drop(
             FAILURE,
-            f"A frame failed with {type(error).__name__}: {error} ({place.filename}, "
+            f"{FAILED} with {type(error).__name__}: {error} ({place.filename}, "
             f"line {place.lineno}). If this goes on, run `vrd-depth doctor`.",
         )
 

@@ -14,14 +14,14 @@ import numpy as np
 from vrd_depth_ros.camera.frame import Ground
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.pictures import read_picture
-from vrd_depth_ros.core.arrays import Pixels
+from vrd_depth_ros.core.arrays import Floats, Pixels
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.scale.ground import measured_ground
 
 PICTURE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp")
 # The calibration that scikit-image documents for its stereo photograph.
 MOTORCYCLE_CAMERA = Camera.pinhole(741, 500, 994.978, cx=311.193, cy=254.877)
-_BASELINE, _DISPARITY_OFFSET = 0.193001, 31.086
+BASELINE, DISPARITY_OFFSET = 0.193001, 31.086
 _USUAL_VIDEO_RATE = 30.0
 _LOG = logging.getLogger(__name__)
 
@@ -78,10 +78,17 @@ def _samples() -> Iterator[Picture]:
     yield Picture("coffee", data.coffee())
     yield Picture("astronaut", data.astronaut())
     # Last, because subscribers would apply its calibration to whatever followed it.
-    rgb, _, disparity = data.stereo_motorcycle()
-    metres = MOTORCYCLE_CAMERA.fx * _BASELINE / (disparity + _DISPARITY_OFFSET)
-    ground = measured_ground(np.where(np.isfinite(disparity), metres, np.nan), MOTORCYCLE_CAMERA)
-    yield Picture("motorcycle", rgb, MOTORCYCLE_CAMERA, ground)
+    ground = measured_ground(motorcycle_depth(), MOTORCYCLE_CAMERA)
+    yield Picture("motorcycle", data.stereo_motorcycle()[0], MOTORCYCLE_CAMERA, ground)
+
+
+def motorcycle_depth() -> Floats:
+    """Return the measured metres of the stereo photograph's left view, with NaN in the holes."""
+    from skimage import data
+
+    disparity = data.stereo_motorcycle()[2]
+    metres = MOTORCYCLE_CAMERA.fx * BASELINE / (disparity + DISPARITY_OFFSET)
+    return np.where(np.isfinite(disparity), metres, np.nan)
 
 
 def _is_picture(path: Path) -> bool:

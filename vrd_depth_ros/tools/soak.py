@@ -19,6 +19,7 @@ from vrd_depth_ros.detections.detection import Detection
 from vrd_depth_ros.evaluation.world.rendered import OPTICAL, planar
 from vrd_depth_ros.messages.transforms import TF_MESSAGE, transform_message
 from vrd_depth_ros.nodes.ros_types import make_message
+from vrd_depth_ros.nodes.worker import FAILED
 from vrd_depth_ros.tools.benchmark.live import OUTPUTS, LiveNode, Scene, input_publishers, live_node
 from vrd_depth_ros.tools.probe import NodeProcess, Probe
 
@@ -29,6 +30,9 @@ FAULT_FRAMES = 5 * RATE
 # The detector answers one frame in six, 300 ms late.
 DETECTOR_STRIDE, DETECTOR_LAG = 6, 9
 MEMORY_GROWTH, LATENCY_FRAMES = 0.05, 3
+ROUND_SECONDS = len(FAULTS) * FAULT_FRAMES // RATE
+LONGEST_SILENCE = 10.0
+"""Seconds without an output. The detector's stall accounts for three."""
 
 
 class FaultyRobot:
@@ -126,12 +130,14 @@ def _run(nodes: dict[str, NodeProcess], robot: FaultyRobot, frames: int) -> dict
     return memory
 
 
-def _latency_checks(node: LiveNode, robot: FaultyRobot, frame_ms: float) -> dict[str, bool]:
+def _output_checks(node: LiveNode, robot: FaultyRobot, frame_ms: float) -> dict[str, bool]:
     latencies: dict[str, list[float]] = {output: [] for output in OUTPUTS}
+    moments = {output: [min(robot.sent.values()), max(robot.sent.values())] for output in OUTPUTS}
     while not node.arrivals.empty():
         output, stamp, at = node.arrivals.get()
         if (output, stamp) in robot.sent:
             latencies[output].append((at - robot.sent[output, stamp]) * 1e3)
+            moments[output].append(at)
     inputs = Counter(output for output, _ in robot.sent)
     checks = {}
     for output, samples in latencies.items():
@@ -141,16 +147,34 @@ def _latency_checks(node: LiveNode, robot: FaultyRobot, frame_ms: float) -> dict
             f"p99 {p99:.0f} ms, {p99 / frame_ms:.1f} frame times of {frame_ms:.0f} ms"
         )
         checks[text] = bool(p99 < LATENCY_FRAMES * frame_ms)
+        silence = float(np.diff(sorted(moments[output])).max())
+        checks[f"{output}: silent for {silence:.1f} s at most"] = silence < LONGEST_SILENCE
     return checks
 
 
 def _memory_check(series: tuple[str, list[float]]) -> tuple[str, bool]:
     name, memory = series
-    # Medians of ten seconds: the images held for the detector come and go with each fault.
+    # Medians of a whole round of faults: the images held for the detector come and go with each.
     settled = min(60, len(memory) // 2)
-    early, late = np.median(memory[settled : settled + 10]), np.median(memory[-10:])
+    early, late = np.median(memory[settled:][:ROUND_SECONDS]), np.median(memory[-ROUND_SECONDS:])
     growth = f"the {name}'s memory: {early:.0f} MB after {settled} s, {late:.0f} MB at the end"
     return f"{growth}, {max(memory):.0f} MB at most", bool(late <= early * (1 + MEMORY_GROWTH))
+
+
+def _world_checks(probe: Probe, objects: int) -> dict[str, bool]:
+    found = probe.call("vrd_world/find", "vrd_depth_ros/srv/Find").objects
+    ids = max((int(each.id) for each in found), default=0)
+    age = min((each.age for each in found), default=np.inf)
+    text = f"the world has {len(found)} objects of {objects}, with ids up to {ids}"
+    return {
+        text: objects / 2 < len(found) <= ids <= objects,
+        f"the world last saw an object {age:.1f} s ago": age < LONGEST_SILENCE,
+    }
+
+
+def _ends_cleanly(node: NodeProcess) -> bool:
+    """Stop a node. It survives an exception in a frame, so only its log shows one."""
+    return node.stop() == 0 and not any(sign in node.log for sign in ("Traceback", FAILED))
 
 
 def soak(minutes: Annotated[float, typer.Option(min=0.1)] = 10.0, params: Params = None) -> None:
@@ -159,8 +183,8 @@ def soak(minutes: Annotated[float, typer.Option(min=0.1)] = 10.0, params: Params
     corners = [(90.0 + 330 * (index % 5), 60.0 + 230 * (index // 5)) for index in range(20)]
     detections = [Detection("box", 0.9, (x, y, x + 400, y + 280)) for x, y in corners]
     with live_node(params or ()) as node, NodeProcess(node="world_node") as world:
+        world.wait_until_active()  # Its start would lengthen the frame that sets the limits.
         frame_ms = float(np.median(node.round_trips(rgb, detections, 30)))
-        world.wait_until_active()
         robot = FaultyRobot(Scene(rgb, detections))
         try:
             memory = _run(
@@ -168,18 +192,13 @@ def soak(minutes: Annotated[float, typer.Option(min=0.1)] = 10.0, params: Params
             )
         finally:
             robot.close()
-        checks = _latency_checks(node, robot, frame_ms)
+        checks = _output_checks(node, robot, frame_ms)
         checks |= dict(map(_memory_check, memory.items()))
-        found = node.probe.call("vrd_world/find", "vrd_depth_ros/srv/Find").objects
-        ids = max((int(each.id) for each in found), default=0)
-        text = f"the world has {len(found)} objects of {len(detections)}, with ids up to {ids}"
-        checks[text] = len(detections) / 2 < len(found) <= ids <= len(detections)
-        checks["Ctrl-C ends the world node cleanly"] = (
-            world.stop() == 0 and "Traceback" not in world.log
-        )
+        checks |= _world_checks(node.probe, len(detections))
+        checks["the world node failed in no view, and Ctrl-C ends it"] = _ends_cleanly(world)
         final_ms = np.median(node.round_trips(rgb, detections, 30))
-        clean = node.process.stop() == 0 and "Traceback" not in node.process.log
-        checks[f"still serving at {final_ms:.0f} ms a frame; Ctrl-C exits cleanly"] = clean
+        text = f"the node still serves at {final_ms:.0f} ms, failed in no frame, and Ctrl-C ends it"
+        checks[text] = _ends_cleanly(node.process)
     typer.echo("Faults: " + ", ".join(f"{name} x{count}" for name, count in robot.faults.items()))
     for text, passed in checks.items():
         typer.echo(f"{'ok  ' if passed else 'FAIL'} {text}")
