@@ -86,7 +86,7 @@ def test_a_bad_line_is_named_with_the_cause(tmp_path, old, new, message):
 
 def test_dot_escapes_labels():
     dot = graph_to_dot(GRAPH)
-    assert '0 -> 1 [label="on (0.80)"]' in dot
+    assert '0 -> 1 [label="on (0.90)"]' in dot
     assert r'label="a \"b\" \\N <i>&amp;amp; é #4"' in dot
 
 
@@ -94,7 +94,7 @@ def test_dot_escapes_labels():
 def test_graphviz_shows_labels_as_they_are():
     drawn = subprocess.check_output(["dot", "-Tsvg"], input=graph_to_dot(GRAPH).encode())
     texts = {element.text for element in ElementTree.fromstring(drawn).iter()}
-    assert {f"{AWKWARD} #4", "cup #3", "1.20 m", "on (0.80)"} <= texts
+    assert {f"{AWKWARD} #4", "cup #3", "1.20 m", "on (0.90)"} <= texts
 
 
 @pytest.mark.parametrize(

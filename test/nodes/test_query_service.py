@@ -41,6 +41,12 @@ def test_min_score_narrows_the_matches_and_their_objects(robot):
     assert [each.label for each in sure.objects] == ["cup", "dining table"]
 
 
+def test_on_may_be_left_unquoted_on_the_command_line(robot):
+    robot.service.remember(GRAPH)
+    reply = robot.query("cup", "True", "table", max_age=600.0)
+    assert reply.message == "cup #1 on dining table #2 (1.00)"
+
+
 def test_a_thing_that_is_not_there_is_not_a_no(robot):
     robot.service.remember(GRAPH)
     no, missing = (robot.query("cup", "on", each, max_age=600.0) for each in ("laptop", "couch"))

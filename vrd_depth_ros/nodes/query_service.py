@@ -26,6 +26,13 @@ class _Latest:
     steady_ns: int
 
 
+def pattern_of(request: Any) -> tuple[str, str, str]:
+    """Return a query's subject, predicate and object."""
+    # `ros2 service call` reads the unquoted word `on` as true.
+    predicate = "on" if request.predicate == "True" else request.predicate
+    return request.subject, predicate, request.object
+
+
 class QueryService:
     """Serves `~/query` in every lifecycle state, from the graph that it was last given."""
 
@@ -72,7 +79,7 @@ class QueryService:
                 "/diagnostics says why; max_age accepts an older graph."
             )
         lowest = request.min_score or self._settings().min_confidence
-        matches = ask(graph, request.subject, request.predicate, request.object, lowest, True)
+        matches = ask(graph, *pattern_of(request), lowest, True)
         if not matches and is_blank(graph):
             return response.NOT_SEEN, (
                 "The latest picture is blank, so nothing can be judged. Check the light, the "

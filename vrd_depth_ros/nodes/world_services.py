@@ -12,6 +12,7 @@ from vrd_depth_ros.core.stamps import SECOND, nanoseconds
 from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.messages.sensor_outputs import header_message
 from vrd_depth_ros.messages.world import as_scene_graph, found_message
+from vrd_depth_ros.nodes.query_service import pattern_of
 from vrd_depth_ros.nodes.ros_types import make_message, message_class
 from vrd_depth_ros.world.describing import LIKELY
 from vrd_depth_ros.world.feed import WorldFeed
@@ -65,7 +66,7 @@ class WorldServices:
 
     def _query(self, request: Any, response: Any, period: Period) -> tuple[int, str]:
         response.header, least = self.header(), request.min_score or LIKELY
-        pattern, eye = (request.subject, request.predicate, request.object), self._feed.viewpoint()
+        pattern, eye = pattern_of(request), self._feed.viewpoint()
         answer = self._feed.world.query(
             *pattern, least, viewpoint=eye, since_ns=period[0], until_ns=period[1]
         )

@@ -20,11 +20,13 @@ def check_silence(health: Health, image_gap: float, running: float) -> None:
         return
     health.resolve("no_images")
     if running > SILENCE and (detections is None or detections > patience):
-        since = "yet" if detections is None else f"for {detections:.0f} s"
+        since, fix = "yet", "Check that the detector runs, and remap detections to its topic."
+        if detections is not None:
+            since = f"for {detections:.0f} s"
+            fix = "The detector has stopped, or needs that long for one image."
         health.warn(
             "no_detections",
-            f"No detections have arrived {since}, so there is depth but no scene graph. "
-            "Check that the detector runs, and remap detections to its topic.",
+            f"No detections have arrived {since}, so there is depth but no scene graph. {fix}",
         )
     else:
         health.resolve("no_detections")

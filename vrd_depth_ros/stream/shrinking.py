@@ -31,7 +31,7 @@ def shrink_images(
     for image in images:
         message, encoded, small = image.message, image.encoded, None
         if encoded and encoded.frame.rgb.nbytes > least:
-            small = np.asarray(cv2.resize(encoded.frame.rgb, size, interpolation=cv2.INTER_LINEAR))
+            small = np.asarray(cv2.resize(encoded.frame.rgb, size), np.uint8)
             frame = replace(encoded.frame, rgb=small, full_size=encoded.frame.size)
             image.encoded = replace(encoded, frame=frame)
         if len(message.data) > least and not (is_compressed(message) or image.broken):

@@ -74,7 +74,7 @@ class MovingFeed:
     def _messages(self, number: int) -> dict[str, Any]:
         steps, stamp = _SIDESTEPS[number % len(_SIDESTEPS)], number * _FRAME_NS
         shift = steps * self._parallax
-        rows, columns = np.indices(shift.shape, np.float32)
+        columns, rows = np.meshgrid(*(np.arange(n, dtype=np.float32) for n in shift.shape[::-1]))
         rgb = cv2.remap(
             self._rgb, columns - shift, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
         )

@@ -50,7 +50,7 @@ def _views(metres: Floats, left_pose: Pose) -> Iterator[tuple[Pixels, list[Detec
         for label, (x0, y0, x1, y1) in BOXES.items():
             shift = MOTORCYCLE_CAMERA.fx * aside / float(np.nanmedian(metres[y0:y1, x0:x1]))
             detections.append(Detection(label, 0.9, (max(x0 - shift, 0), y0, x1 - shift, y1)))
-        yield right if aside else left, detections, left_pose @ step
+        yield np.asarray(right if aside else left, np.uint8), detections, left_pose @ step
 
 
 def _write(picture: Pixels, text: str, at: tuple[int, int], colour: Colour = _INK) -> None:
