@@ -18,7 +18,7 @@ from vrd_depth_ros.graph.scene_graph import (
     SceneObject,
     UprightBox,
 )
-from vrd_depth_ros.messages.definitions import make_message, typestore
+from vrd_depth_ros.messages.definitions import make_message, make_to_send, serialise, typestore
 from vrd_depth_ros.messages.markers import DELETE_ALL, markers_message
 from vrd_depth_ros.messages.scene_graph import (
     detections_3d_message,
@@ -128,3 +128,15 @@ def test_names_stand_above_their_boxes_however_the_camera_is_turned(rotation, ax
     at, front = xyz(name.pose.position), CUP.position[2] - CUP.size[2] / 2
     assert at[2] < front
     assert sign * (at[axis] * front / at[2] - CUP.position[axis]) > CUP.size[axis] / 2
+
+
+@pytest.mark.parametrize(
+    "build",
+    [lambda make, _, graph: graph_message(make, graph), detections_3d_message, markers_message],
+)
+def test_the_quick_maker_of_the_live_node_gives_the_same_bytes(build):
+    first, *others = (
+        serialise(build(make, header_message(make, 5, "optical"), GRAPH))
+        for make in (make_message, make_to_send, make_to_send)
+    )
+    assert others == [first, first]

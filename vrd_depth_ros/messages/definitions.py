@@ -62,13 +62,39 @@ def typestore() -> Typestore:
 
 def make_message(type_name: str, /, **fields: Any) -> Any:
     """Build a rosbags message as rclpy would: omitted fields default, and lists serve as arrays."""
-    store = typestore()
-    for name, (kind, detail) in store.fielddefs[type_name][1]:
+    for name, (kind, detail) in typestore().fielddefs[type_name][1]:
         if name not in fields:
             fields[name] = _default(kind, detail)
-        if dtype := _array_type(kind, detail):
+    return make_to_send(type_name, **fields)
+
+
+def make_to_send(type_name: str, /, **fields: Any) -> Any:
+    """Build the same several times as fast. Its omitted parts are shared, so never change it."""
+    kind, count, arrays = _layout(type_name)
+    for name, dtype in arrays:
+        if name in fields:
             fields[name] = np.ascontiguousarray(fields[name], dtype)
-    return store.types[type_name](**fields)
+    if len(fields) < count:
+        fields = _shared_defaults(type_name) | fields
+    return kind(**fields)
+
+
+def serialise(message: Any) -> bytes:
+    """Return a rosbags message as the bytes that a publisher takes in its place."""
+    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
+
+
+@cache
+def _layout(type_name: str) -> tuple[Any, int, list[tuple[str, str]]]:
+    """Return a type's class, its number of fields, and the name and dtype of each array."""
+    fields = typestore().fielddefs[type_name][1]
+    arrays = [(name, dtype) for name, shape in fields if (dtype := _array_type(*shape))]
+    return typestore().types[type_name], len(fields), arrays
+
+
+@cache
+def _shared_defaults(type_name: str) -> dict[str, Any]:
+    return dict(vars(make_message(type_name)))
 
 
 def _default(kind: Nodetype, detail: Any) -> Any:

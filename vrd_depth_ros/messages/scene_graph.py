@@ -131,7 +131,7 @@ def _covariance(item: SceneObject) -> Any:
 
 
 def _object_message(make: Make, item: SceneObject) -> Any:
-    message = make(
+    return make(
         "vrd_depth_ros/msg/SceneObject",
         id=item.id,
         label=item.label,
@@ -140,21 +140,22 @@ def _object_message(make: Make, item: SceneObject) -> Any:
         box=np.array(item.box, np.float32),
         depth=float(item.depth),
         depth_source=int(item.depth_source),
+        position=point_message(make, item.position),
+        size=point_message(make, item.size, "Vector3"),
+        position_stddev=point_message(make, item.position_stddev, "Vector3"),
         position_covariance=np.array(item.position_covariance, np.float32),
+        box_3d=_box_message(make, item.box_3d or _NO_BOX),
     )
-    # rclpy builds each part's default even if the part is given, so those are filled in instead.
-    box, given = message.box_3d, item.box_3d or _NO_BOX
-    for part, (x, y, z) in (
-        (message.position, item.position),
-        (message.size, item.size),
-        (message.position_stddev, item.position_stddev),
-        (box.centre, given.centre),
-        (box.size, given.size),
-        (box.orientation, given.orientation[:3]),
-    ):
-        part.x, part.y, part.z = float(x), float(y), float(z)
-    box.orientation.w = float(given.orientation[3])
-    return message
+
+
+def _box_message(make: Make, box: UprightBox) -> Any:
+    pose = pose_message(make, box.centre, box.orientation)
+    return make(
+        "vrd_depth_ros/msg/UprightBox",
+        centre=pose.position,
+        size=point_message(make, box.size, "Vector3"),
+        orientation=pose.orientation,
+    )
 
 
 def relation_message(make: Make, relation: Relation) -> Any:

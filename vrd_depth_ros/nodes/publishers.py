@@ -10,10 +10,9 @@ from rclpy.node import Node
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from vrd_depth_ros.graph.scene_graph import SceneGraph
-from vrd_depth_ros.messages.definitions import typestore
+from vrd_depth_ros.messages.definitions import make_to_send, serialise
 from vrd_depth_ros.messages.header import stamp_ns
 from vrd_depth_ros.messages.markers import markers_message
-from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.messages.sensor_outputs import header_message
 from vrd_depth_ros.nodes.ros_types import make_message, message_class
 from vrd_depth_ros.nodes.worker import IDLE_SECONDS
@@ -23,6 +22,8 @@ from vrd_depth_ros.stream.outputs import DEPTH_TOPICS, TOPICS, output_messages
 from vrd_depth_ros.stream.results import DepthResult, GraphResult
 
 _LARGE = ("depth/image", "points", "overlay")
+_OF_MANY_PARTS = ("scene_graph", "detections_3d", "markers")
+"""rosbags writes these in half the time that rclpy takes, but would copy pixels more often."""
 LANES = {
     "publish": ("depth/image", "depth/camera_info", "detections_3d", "view"),
     "draw": ("points", "markers", "overlay"),
@@ -31,13 +32,6 @@ LANES = {
 _BACKLOG = {"publish": 4, "draw": 1}
 
 Result = DepthResult | GraphResult
-
-
-def _serialise(graph: SceneGraph) -> bytes:
-    """Write a graph with rosbags, in half the time that rclpy takes over its many small parts."""
-    store = typestore()
-    message = graph_message(lambda name, **fields: store.types[name](**fields), graph)
-    return bytes(store.serialize_cdr(message, TOPICS["scene_graph"]))
 
 
 class Publishers:
@@ -73,8 +67,7 @@ class Publishers:
     def publish(self, result: Result) -> None:
         """Send a graph at once, and queue a result for the lanes that someone listens to."""
         self._header, is_depth = result.header, isinstance(result, DepthResult)
-        if isinstance(result, GraphResult) and self.wanted(("scene_graph",)):
-            self._publishers["scene_graph"].publish(_serialise(result.graph))
+        self._send(result, ("scene_graph",))
         for lane, topics in LANES.items():
             if any((topic in DEPTH_TOPICS) == is_depth for topic in self.wanted(topics)):
                 queue = self._queues[lane, type(result)]
@@ -89,9 +82,8 @@ class Publishers:
             self._arrived[lane].wait(IDLE_SECONDS)
             self._arrived[lane].clear()
         for queue in filter(None, queues):
-            start, result, wanted = time.monotonic_ns(), queue.popleft(), self.wanted(LANES[lane])
-            for topic, message in output_messages(make_message, result, wanted, self._settings()):
-                self._publishers[topic].publish(message)
+            start = time.monotonic_ns()
+            self._send(queue.popleft(), LANES[lane])
             self._health.time(lane, time.monotonic_ns() - start)
 
     def clear(self) -> None:
@@ -107,3 +99,10 @@ class Publishers:
         """Withdraw the topics."""
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
+
+    def _send(self, result: Result, topics: Sequence[str]) -> None:
+        for topic in self.wanted(topics):
+            as_bytes = topic in _OF_MANY_PARTS
+            make = make_to_send if as_bytes else make_message
+            for _, message in output_messages(make, result, (topic,), self._settings()):
+                self._publishers[topic].publish(serialise(message) if as_bytes else message)

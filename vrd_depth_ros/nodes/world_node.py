@@ -9,7 +9,7 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from vrd_depth_ros.core.errors import InputError, VrdDepthError
-from vrd_depth_ros.messages.definitions import make_message, typestore
+from vrd_depth_ros.messages.definitions import make_to_send, serialise
 from vrd_depth_ros.messages.sensor_outputs import header_message
 from vrd_depth_ros.messages.transforms import add_transforms
 from vrd_depth_ros.messages.view import view_from_message
@@ -130,11 +130,11 @@ class WorldNode(Node):
         graph, now_ns = world.graph(), max(self._answers.now_ns(), 0)
         for name in wanted:
             if name == "graph":
-                header = header_message(make_message, now_ns, graph.frame_id)
-                message = world_message(make_message, header, graph)
+                header = header_message(make_to_send, now_ns, graph.frame_id)
+                message = world_message(make_to_send, header, graph)
             else:
-                message = world_markers(make_message, graph, now_ns, self._feed.viewpoint())
-            self._outputs[name].publish(bytes(typestore().serialize_cdr(message, OUTPUTS[name])))
+                message = world_markers(make_to_send, graph, now_ns, self._feed.viewpoint())
+            self._outputs[name].publish(serialise(message))
         # A large world is published less often, so that it holds up no view and no answer for long.
         self._next_output = started + (time.monotonic() - started) / _PUBLISHING_SHARE
 

@@ -11,12 +11,15 @@ import numpy as np
 from vrd_depth_ros.api import open_pipeline
 from vrd_depth_ros.core.arrays import Pixels
 from vrd_depth_ros.core.stamps import nanoseconds
+from vrd_depth_ros.messages.definitions import make_message, make_to_send, serialise
+from vrd_depth_ros.messages.scene_graph import graph_message
 from vrd_depth_ros.messages.sensor_outputs import Make
 from vrd_depth_ros.model.runner import Runner
 from vrd_depth_ros.perception.pipeline import Pipeline
 from vrd_depth_ros.settings import Settings
 from vrd_depth_ros.stream.allocator import reuse_large_blocks
 from vrd_depth_ros.stream.outputs import output_messages
+from vrd_depth_ros.stream.results import GraphResult
 from vrd_depth_ros.stream.schedule import LiveSchedule
 from vrd_depth_ros.stream.stream import Stream
 from vrd_depth_ros.tools.benchmark.cases import CONSUMED, FRAME_NS, Case, Timing
@@ -92,9 +95,7 @@ def message_constructor() -> Make:
         from vrd_depth_ros.nodes import ros_types
 
         return ros_types.make_message
-    from vrd_depth_ros.messages import definitions
-
-    return definitions.make_message
+    return make_message
 
 
 def _serve(
@@ -105,7 +106,10 @@ def _serve(
         if result is None:
             raise BenchmarkError(f"A frame gave no {name}. Unset parameters that skip frames.")
         with watch.span(f"{name} message"):
-            list(output_messages(make, result, CONSUMED, settings))
+            if isinstance(result, GraphResult):
+                serialise(graph_message(make_to_send, result.graph))
+            else:
+                list(output_messages(make, result, CONSUMED, settings))
 
     with watch.span("image"):
         stream.offer("camera_info", messages["camera_info"])
