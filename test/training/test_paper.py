@@ -64,7 +64,7 @@ def test_it_is_not_scored_on_its_training_data(study_words, labelled, tmp_path):
 def test_the_separate_stages_give_its_weights(study, paper, labelled, tmp_path):
     data = ("--data", labelled, "--out", tmp_path)
     train("extractor", "--from", study / "depth", *data, "--steps", 8)
-    train("relations", "--from", tmp_path, *data, "--steps", 6)
+    train("relations", "--from", tmp_path, *data, "--steps", 12)
     assert same_weights(tmp_path, paper, "extractor")
     assert same_weights(tmp_path, paper, "relations")
 
@@ -92,7 +92,16 @@ def test_any_subset_of_cues_is_a_bundle(paper, labelled, tmp_path, cues):
 def test_relatedness_leaves_the_published_layers_alone(paper, labelled, tmp_path, monkeypatch):
     monkeypatch.setattr(fusion, "_relatedness_loss", lambda *_: 0)
     train(
-        "relations", "--from", paper, "--fresh", "--data", labelled, "--out", tmp_path, "--steps", 6
+        "relations",
+        "--from",
+        paper,
+        "--fresh",
+        "--data",
+        labelled,
+        "--out",
+        tmp_path,
+        "--steps",
+        12,
     )
     ours, published = weights(paper, "relations"), weights(tmp_path, "relations")
     changed = {name for name in ours if not torch.equal(ours[name], published[name])}

@@ -81,6 +81,9 @@ def paper(
         int | None, typer.Option(min=1, help="Scenes that count as an epoch; else those of --data.")
     ] = None,
     seed: Seed = 0,
+    published: Annotated[
+        bool, typer.Option("--published", help="Train the fusion by the paper's own schedule.")
+    ] = False,
 ) -> None:
     """Train every stage of the first paper, and print its Tables 1 and 2."""
     from vrd_depth_ros.datasets import read_spec
@@ -89,7 +92,7 @@ def paper(
     from vrd_depth_ros.training import processes
 
     steps = depth_steps or Plan.depth_steps
-    plan = Plan(size, encoder, tuple(options or ()), steps, epoch, seed)
+    plan = Plan(size, encoder, tuple(options or ()), steps, epoch, seed, published)
     figures, plot = (Output(out / name, "train paper") for name in ("tables.json", "changes.png"))
     frames, training = read_all([rgbd, data])
     study = Study(out, frames, training, read_spec(scored, "test"), plan)

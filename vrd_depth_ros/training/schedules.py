@@ -25,6 +25,14 @@ def published_schedule(part: str, scenes: int) -> Schedule:
     return Schedule(steps, batch=16, rate=1e-4, weight_decay=0, anneal=False)
 
 
+def paper_schedule(part: str, scenes: int) -> Schedule:
+    """Return the first paper's schedule, but for the fusion, which that leaves underfitted."""
+    published = published_schedule(part, scenes)
+    if part == "extractor":
+        return published
+    return Schedule(2 * published.steps, published.batch, rate=3e-3, weight_decay=1.0)
+
+
 def schedule_for(
     draft: Draft,
     datasets: Sequence[Dataset],
@@ -48,7 +56,7 @@ def _usual(draft: Draft, datasets: Sequence[Dataset]) -> Schedule:
     paper = draft.manifest.preset == "paper"
     if paper and draft.part in PAPER_EPOCHS:
         scenes = sum(bool(scene.relations) for dataset in datasets for scene in dataset.scenes)
-        return published_schedule(draft.part, scenes)
+        return paper_schedule(draft.part, scenes)
     if draft.inherited(draft.part):
         return FINE_TUNING
     return PAPER_DEPTH if paper else FROM_NOTHING[draft.part]

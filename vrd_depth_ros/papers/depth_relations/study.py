@@ -32,7 +32,7 @@ from vrd_depth_ros.training.corpus import Corpus
 from vrd_depth_ros.training.depth import train_depth
 from vrd_depth_ros.training.errors import TrainingError
 from vrd_depth_ros.training.recipe import Schedule
-from vrd_depth_ros.training.schedules import PAPER_DEPTH, published_schedule
+from vrd_depth_ros.training.schedules import PAPER_DEPTH, paper_schedule, published_schedule
 
 ABLATIONS = (("depth",), ("class",), ("class", "location"), ("class", "location", "appearance"))
 BASELINE_RATES = {"ComplEx": 1e-2, "VTransE": 1e-3}
@@ -40,7 +40,7 @@ BASELINE_RATES = {"ComplEx": 1e-2, "VTransE": 1e-3}
 
 @dataclass(frozen=True)
 class Plan:
-    """The choices that decide a study's weights; the defaults are the published ones."""
+    """The choices that decide a study's weights."""
 
     size: str = ""
     encoder: str = ""
@@ -49,6 +49,8 @@ class Plan:
     epoch: int | None = None
     """How many scenes count as an epoch, if not those of the training data."""
     seed: int = 0
+    published: bool = False
+    """Train the fusion by the paper's own schedule."""
 
 
 class Study:
@@ -119,7 +121,8 @@ class Study:
 
     def _schedule(self, part: str) -> Schedule:
         scenes = self.plan.epoch or len(self.training.scenes)
-        return replace(published_schedule(part, scenes), seed=self.plan.seed)
+        usual = published_schedule if self.plan.published else paper_schedule
+        return replace(usual(part, scenes), seed=self.plan.seed)
 
     def _rivals(self, network: PaperRelationNetwork) -> dict[str, Callable[[], nn.Module]]:
         lengths, count = network.lengths, len(self.training.predicates)
@@ -141,7 +144,8 @@ class Study:
             return model.to(processes.device()).eval()
         _announce(name)
         schedule = self._schedule("relations")
-        schedule = replace(schedule, rate=BASELINE_RATES.get(name, schedule.rate))
+        if name in BASELINE_RATES:
+            schedule = replace(schedule, rate=BASELINE_RATES[name], weight_decay=0)
         checkpoint = Checkpoint(path.with_suffix(".checkpoint"), f"{processes.count()} processes")
         fit_to_pairs(model, pairs, [self.training], self.training.predicates, schedule, checkpoint)
         if processes.rank() == 0:
