@@ -21,6 +21,7 @@ from vrd_depth_ros.messages.transforms import TF_MESSAGE, transform_message
 from vrd_depth_ros.messages.view import VIEW, view_message
 from vrd_depth_ros.nodes import world_node
 from vrd_depth_ros.nodes.ros_types import make_message, message_class
+from vrd_depth_ros.nodes.world_services import WorldServices
 from vrd_depth_ros.tools.probe import NodeProcess, Probe, wait_for
 
 pytestmark = [pytest.mark.ros, pytest.mark.usefixtures("ros_env")]
@@ -238,6 +239,13 @@ def test_a_damaged_file_is_named_and_kept_while_the_node_serves(tmp_path):
         status = robot.status(lambda status, _: str(path) in status.message)
         assert status.level == status.ERROR
     assert path.read_text() == '{"format_version": 1, "objec'
+
+
+def test_what_a_camera_without_stamps_saw_is_not_taken_for_just_seen():
+    with Robot() as robot:
+        answers = WorldServices(robot.node, None, str)
+        answers.saw(0)
+        assert answers.now_ns() > 10**18
 
 
 def test_the_manuals_condition_fails_in_time_with_no_world_node():

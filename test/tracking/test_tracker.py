@@ -124,6 +124,14 @@ def test_a_held_object_moves_against_the_camera(track):
     assert (held.depth, held.size) == (pytest.approx(x + 2), pytest.approx(cup.size[::-1]))
 
 
+def test_a_held_object_that_the_camera_has_passed_has_no_negative_depth(track):
+    track(0, [CUP, TABLE], pose=np.eye(4))
+    passed = np.eye(4)
+    passed[2, 3] = 20
+    held = track(1, [TABLE], pose=passed).objects[-1]
+    assert held.label == "cup" and np.isnan(held.depth)
+
+
 def test_without_tf_a_held_object_has_no_place(track):
     track(0, [CUP, TABLE])
     graph = track(1, [TABLE])

@@ -214,7 +214,7 @@ def questions(
     quizzes = read_questions(files, data)
     asked = Dataset("questions", "+".join(f.stem for f in files), tuple(q.scene for q in quizzes))
     with scoring(settings_from(params, params_file), asked) as (pipeline, about):
-        boxes = open_detector(detector) if detect or detector else None
+        boxes = open_detector(detector, settings=pipeline.settings) if detect or detector else None
         emit(measure_questions(pipeline, quizzes, boxes, sensor_depth, pictures), about, json)
 
 

@@ -36,7 +36,8 @@ class WorldServices:
     def saw(self, stamp_ns: int) -> None:
         """Note that a view with this stamp has just been fused."""
         ahead = stamp_ns - self._clock.now().nanoseconds
-        self._offset_ns = 0 if -_SAME_CLOCK < ahead < SECOND else ahead
+        # A stamp of 0 is no time, so what it shows must not count as just seen.
+        self._offset_ns = 0 if -_SAME_CLOCK < ahead < SECOND or not stamp_ns else ahead
 
     def now_ns(self) -> int:
         """Return the time by the images' clock, which in a played bag may not be the node's."""

@@ -1,6 +1,5 @@
 """The memory of one camera: lasting ids, and relations that do not flicker."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -92,12 +91,15 @@ class Tracker:
 
 
 def _moved(held: SceneObject, then: Pose | None, now: Pose | None) -> SceneObject:
-    """Return an undetected object as the camera now stands; with no metres if that is unknown."""
-    if then is None or now is None or math.isnan(held.position[2]):
-        return SceneObject(held.id, held.label, held.score, held.detection_index, held.box)
+    """Return an undetected object as the camera now stands; with no metres unless it is ahead."""
+    unplaced = SceneObject(held.id, held.label, held.score, held.detection_index, held.box)
+    if then is None or now is None:
+        return unplaced
     motion = np.linalg.solve(now, then)
     rotation = motion[:3, :3]
     position = rotation @ held.position + motion[:3, 3]
+    if not position[2] > 0:
+        return unplaced
     size = np.abs(rotation) @ held.size
     covariance = rotation @ np.reshape(held.position_covariance, (3, 3)) @ rotation.T
     box = held.box_3d and UprightBox(
