@@ -15,9 +15,11 @@ def serve_messages(node: Node, executor: Executor) -> None:
     more than all that a skipped frame or a transform costs us. This keeps one, as
     `rclpy.wait_for_message` makes it. Only timers and services may create or destroy the node's
     entities. The node must have a timer, at whose pace the executor also sees events and tasks.
+    A callback may shut the context down, which ends this at once.
     """
     _deliver_until_other_work(node)
-    executor.spin_once(timeout_sec=0)
+    if node.context.ok():
+        executor.spin_once(timeout_sec=0)
 
 
 def _deliver_until_other_work(node: Node) -> None:
@@ -47,5 +49,7 @@ def _deliver_until_other_work(node: Node) -> None:
                     taken := each.handle.take_message(each.msg_type, each.raw)
                 ):
                     each.callback(taken[0])
+                    if not node.context.ok():
+                        return
             if any(map(waits.get_ready_entities, others)):
                 return
