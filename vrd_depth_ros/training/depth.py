@@ -59,11 +59,11 @@ def train_depth(
     sources, photos = sources_of(draft, scenes, extra)
     criterion = depth_loss if is_fast else paper_loss
     checkpoint = draft.checkpoint([*datasets, *photos], schedule, adapt, extra.teach, extra.views)
-    narrow = replace(checkpoint, path=checkpoint.path.with_stem("narrow"))
     if adapt:
         loss = _adapting_loss(network, manifest, sources, criterion)
         if isinstance(model, DepthNetwork) and not draft.inherited("depth"):
-            schedule = start_narrow(model, loss, schedule, narrow)
+            schedule = start_narrow(model, loss, schedule, checkpoint)
+            checkpoint = replace(checkpoint, path=checkpoint.path.with_stem("widened"))
     else:
         pictures = sum(len(dataset.scenes) for dataset in (*datasets, *photos))
         count = extra.views or min(MOST_CACHED_VIEWS, VIEWS_PER_FRAME * pictures)
@@ -78,7 +78,7 @@ def train_depth(
     _calibrate_once(network, manifest, sources)
     _record_range(draft, scenes)
     draft.finish(networks, [*datasets, *photos])
-    narrow.path.unlink(missing_ok=True)
+    checkpoint.path.unlink(missing_ok=True)
     return score_depth(network, manifest, [s for d in held for s in d.scenes]) if held else {}
 
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 import torch
@@ -30,11 +30,13 @@ def fit(
     schedule: Schedule,
     checkpoint: Checkpoint,
     keep: bool = False,
+    unclipped: Collection[nn.Parameter] = (),
 ) -> None:
     """Train groups of a model's parameters, each at its share of the schedule's rate.
 
     Every step seeds itself, so a resumed run ends with the weights of an unbroken one. With
-    `keep` the last step is stored too, for a stage whose weights are written nowhere else.
+    `keep` the last step is stored too, for a stage whose weights are written nowhere else. The
+    gradients of `unclipped` parameters have no say in how far the others' are clipped.
     """
     optimiser = torch.optim.AdamW(
         [
@@ -46,6 +48,7 @@ def fit(
         fused=True,
     )
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    clipped = [each for each in parameters if all(each is not other for other in unclipped)]
     first = checkpoint.restore(model, optimiser)
     leader = processes.rank() == 0
     batch = math.ceil(schedule.batch / processes.count())
@@ -69,7 +72,7 @@ def fit(
         value.backward()  # type: ignore[no-untyped-call,unused-ignore]
         processes.average_gradients(parameters)
         if schedule.anneal:
-            nn.utils.clip_grad_norm_(parameters, 1.0)
+            nn.utils.clip_grad_norm_(clipped, 1.0)
         optimiser.step()
         if (step + 1) % STEPS_BETWEEN_CHECKS == 0 or step + 1 == schedule.steps:
             if not value.isfinite():

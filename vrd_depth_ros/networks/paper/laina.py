@@ -52,7 +52,6 @@ class DepthNetwork(nn.Module):
         self.encoder = timm.create_model(architecture, num_classes=0, global_pool="")
         weights = load_file(folder / WEIGHTS)
         self.encoder.load_state_dict({k: v for k, v in weights.items() if not k.startswith("fc.")})
-        self.encoder.to(memory_format=torch.channels_last)
         self.new_decoder()
 
     def new_decoder(self, narrowing: int = 1) -> None:

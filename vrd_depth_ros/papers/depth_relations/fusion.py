@@ -79,7 +79,8 @@ def fit_to_pairs(
         return losses.mean()
 
     model.to(device).train()
-    fit(model, [(model.parameters(), 1.0)], loss, schedule, checkpoint)
+    ours = list(model.related.parameters()) if isinstance(model, Head) else []
+    fit(model, [(model.parameters(), 1.0)], loss, schedule, checkpoint, unclipped=ours)
 
 
 def _relatedness_loss(head: Head, pairs: Described, scenes: Sequence[Scene]) -> Tensor:
