@@ -194,6 +194,7 @@ class Pipeline:
         )
         return Observation(encoded, found.detections, boxes, graph)
 
+    @one_blas_thread()
     def geometry(self, encoded: EncodedFrame) -> FrameGeometry:
         """Return the geometry of a frame whose features are still in its slot."""
         shapes = self.heads.shapes
