@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from vrd_depth_ros.camera.calibration import same_shape
 from vrd_depth_ros.camera.sensor_depth import to_metres
+from vrd_depth_ros.camera.transforms import frame_name
 from vrd_depth_ros.core.arrays import Floats
 from vrd_depth_ros.core.errors import InputError
 from vrd_depth_ros.messages.pixels import decompress, is_compressed, payload, raw_pixels
@@ -40,7 +41,7 @@ def stored_depth(message: Any) -> NDArray[Any]:
 
 def require_aligned(depth_header: Any, image_header: Any) -> None:
     """Refuse depth that was measured from another viewpoint than the image."""
-    depth, image = depth_header.frame_id.lstrip("/"), image_header.frame_id.lstrip("/")
+    depth, image = frame_name(depth_header.frame_id), frame_name(image_header.frame_id)
     if depth and image and depth != image:
         raise InputError(
             f"The depth is in frame {depth!r} and the image in {image!r}, so their pixels do not "

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 
+from vrd_depth_ros.camera.transforms import frame_name
 from vrd_depth_ros.messages.scan import LASER_SCAN
 from vrd_depth_ros.replay.bag_reader import Bag
 from vrd_depth_ros.replay.bag_types import (
@@ -141,7 +142,7 @@ class _Finder:
         self._first = cache(bag.first)
 
     def frame(self, topic: str) -> str:
-        return str(self._first(topic).header.frame_id).lstrip("/")
+        return frame_name(self._first(topic).header.frame_id)
 
     def content(self, topic: str) -> str:
         """Return `camera`, `depth`, or "" for video and for what a transport could not encode."""

@@ -10,12 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vrd_depth_ros.core.arrays import Floats
+from vrd_depth_ros.core.arrays import Floats, Reals
 from vrd_depth_ros.perception.trust import Trust
-
-Reals = NDArray[np.float64]
 
 SHAPE_ERROR = 0.08
 """The network's relative error at one place, once the frame is corrected."""

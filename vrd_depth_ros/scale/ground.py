@@ -11,9 +11,9 @@ from vrd_depth_ros.camera.frame import Ground
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.rotation import UP
 from vrd_depth_ros.camera.sensor_depth import is_distance
-from vrd_depth_ros.core.arrays import Floats, Mask
+from vrd_depth_ros.core.arrays import Floats, Mask, Reals
 from vrd_depth_ros.perception.trust import MAX_STDDEV, UNTRUSTED
-from vrd_depth_ros.scale.cue import Cue, Prediction, Reals, measured_cue
+from vrd_depth_ros.scale.cue import Cue, Prediction, measured_cue
 
 _GRID = (56, 42)
 _LEVEL = math.cos(math.radians(20))

@@ -10,10 +10,10 @@ import numpy as np
 from vrd_depth_ros.camera.frame import Frame
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.transforms import Pose
-from vrd_depth_ros.core.arrays import Pixels
+from vrd_depth_ros.core.arrays import Pixels, Reals
 from vrd_depth_ros.core.stamps import SECOND
 from vrd_depth_ros.model.runner import network_input
-from vrd_depth_ros.scale.cue import Cue, Prediction, Reals
+from vrd_depth_ros.scale.cue import Cue, Prediction
 
 _PIXELS = 320 * 240
 _INTERVAL = SECOND // 6

@@ -8,6 +8,7 @@ from typing import Any
 import rclpy
 from rclpy.node import Node
 
+from vrd_depth_ros.camera.transforms import frame_name
 from vrd_depth_ros.messages.world import WORLD_GRAPH
 from vrd_depth_ros.nodes.fixed_parameter import fixed_parameter
 from vrd_depth_ros.nodes.ros_types import message_class
@@ -25,7 +26,7 @@ def main() -> None:
     frames: list[str] = []
 
     def on_output(message: Any) -> None:
-        frames.append(message.header.frame_id.lstrip("/"))
+        frames.append(frame_name(message.header.frame_id))
         rclpy.shutdown()
 
     def create() -> Node:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise, product
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Reals = NDArray[np.float64]
+from vrd_depth_ros.core.arrays import Reals
+
 Sized = dict[str, tuple[float, float, float]]
 """Usual widths, depths and heights by label."""
 

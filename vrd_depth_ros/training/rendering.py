@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from vrd_depth_ros.camera.intrinsics import Camera
 from vrd_depth_ros.camera.rotation import normalise_boxes
 from vrd_depth_ros.camera.transforms import OPTICAL_AXES
-from vrd_depth_ros.core.arrays import Floats, Indices
+from vrd_depth_ros.core.arrays import Floats, Indices, Reals
 from vrd_depth_ros.training import ray_casting
-from vrd_depth_ros.training.furnishing import Reals, Room, Thing
+from vrd_depth_ros.training.furnishing import Room, Thing
 
 _SIZE = (192, 144)
 _FEWEST_PIXELS = 14
